@@ -14,9 +14,9 @@ import numpy as np
 import psutil
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted
 
+from ._compat import Interval
 from ._validation import BATCH_VALUES, SIGNALS, Layout, Rows, Shape, read_rows
 
 POSITIVE = Interval(Real, 0, None, closed="neither")

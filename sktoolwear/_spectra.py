@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft
-from sklearn.utils._param_validation import StrOptions
 
 from ._base import COUNT, POSITIVE, CutTransformer
+from ._compat import StrOptions
 from ._validation import BATCH_VALUES, Rows, Shape
 
 # Far below any sensor's noise in any unit, and finite for a silent channel.

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.signal import iirpeak, lfilter
 from sklearn.utils import Bunch, check_random_state
-from sklearn.utils._param_validation import Interval, validate_params
 
 from .._base import COUNT, POSITIVE, check_fits_in_memory, map_threads
+from .._compat import Interval, validate_params
 from ._bunch import make_bunch
 
 CHANNELS = ("force_x", "force_y", "force_z", "vibration_x", "vibration_y", "vibration_z", "ae_rms")

@@ -13,13 +13,13 @@ import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, Options, StrOptions
-from sklearn.utils._param_validation import validate_parameter_constraints as validate_constraints
 from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import EarlyStopping
 from skorch.utils import is_dataset
 
 from .._base import COUNT, POSITIVE
+from .._compat import Interval, Options, StrOptions
+from .._compat import validate_parameter_constraints as validate_constraints
 from .._torch import resolve_device, to_tensor
 from .._validation import SEQUENCES, TABLE, Layout, Rows, read_rows
 from ._state import ArrayStateMixin

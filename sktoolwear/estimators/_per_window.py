@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, check_consistent_length, column_or_1d, get_tags
-from sklearn.utils._param_validation import HasMethods
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import check_fits_in_memory
 from .._checks import check_labelled
+from .._compat import HasMethods
 from .._groups import groups_for_fit
 from .._validation import WINDOWS, read_rows
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import cross_validate
-from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils import Tags
 
+from .._compat import safe_indexing
 from .._groups import groups_for_fit
 
 
@@ -45,7 +46,7 @@ def run_fold(
             return_estimator=True,
             error_score="raise",
         )
-        fitted, held_out = run["estimator"][0], _safe_indexing(X, split[1])
+        fitted, held_out = run["estimator"][0], safe_indexing(X, split[1])
         start = time.perf_counter()
         fold = Fold(pd.Series(fitted.predict(held_out)), fit_time=run["fit_time"][0])
         fold.predict_time = time.perf_counter() - start

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import COUNT, POSITIVE, CutTransformer
 from .._checks import check_below_nyquist
+from .._compat import set_output
 from .._spectra import decibels, welch_power
 from .._validation import Rows, Shape
 from ._indicators import (
@@ -78,7 +78,7 @@ class SignalFeatures(CutTransformer):
         self.n_teeth = n_teeth
 
     # The output is a table, so scikit-learn's set_output applies. It wraps a class's own methods.
-    set_output = vars(TransformerMixin.__base__)["set_output"]
+    set_output = set_output
 
     def transform(self, X: Any) -> Any:
         """Compute each cut's indicators.

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import safe_open
-from sklearn.utils._param_validation import StrOptions
 
 from .._base import CutTransformer, UnusableCutError
+from .._compat import StrOptions
 from .._torch import resolve_device, to_tensor
 from .._validation import IMAGES, Rows, Shape
 from ..nn import VGG16

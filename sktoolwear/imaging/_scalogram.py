@@ -4,10 +4,10 @@ import math
 from numbers import Real
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from .._base import COUNT, POSITIVE, CutTransformer
 from .._checks import check_below_nyquist
+from .._compat import Interval, StrOptions
 from .._torch import resolve_device, to_tensor
 from .._validation import Rows, Shape
 from ._cwt import log_column_magnitude

@@ -4,9 +4,9 @@ from numbers import Real
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
-from sklearn.utils._param_validation import Interval
 
 from .._base import CutTransformer
+from .._compat import Interval
 from .._validation import IMAGES
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 from scipy.signal import butter, sosfilt, sosfilt_zi
-from sklearn.utils._param_validation import StrOptions
 
 from .._base import COUNT, POSITIVE, CutTransformer, map_threads
 from .._checks import check_below_nyquist, check_channels
+from .._compat import StrOptions
 from .._validation import Rows
 
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
 from .._base import COUNT, POSITIVE, CutTransformer, UnusableCutError, map_threads
 from .._checks import check_channels
+from .._compat import StrOptions
 from .._validation import Rows, Shape, read_rows
 from ._engagement import find_bounds_by_difference, find_passes
 

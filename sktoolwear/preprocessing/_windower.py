@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from sklearn.utils._param_validation import StrOptions
 
 from .._base import COUNT, CutTransformer, UnusableCutError
+from .._compat import StrOptions
 from .._validation import Rows, Shape
 
 

@@ -1,0 +1,26 @@
+"""The one door to other libraries' private names: an upgrade of theirs breaks this file alone."""
+
+from sklearn.base import TransformerMixin
+from sklearn.utils import _safe_indexing as safe_indexing
+from sklearn.utils._param_validation import (
+    HasMethods,
+    Interval,
+    Options,
+    StrOptions,
+    validate_parameter_constraints,
+    validate_params,
+)
+
+__all__ = [
+    "HasMethods",
+    "Interval",
+    "Options",
+    "StrOptions",
+    "safe_indexing",
+    "set_output",
+    "validate_parameter_constraints",
+    "validate_params",
+]
+
+# scikit-learn's own method, for a class whose base has replaced it.
+set_output = vars(TransformerMixin.__base__)["set_output"]

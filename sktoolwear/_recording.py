@@ -1,0 +1,64 @@
+"""Samples that remember their rate and channels, so that a model can refuse the wrong ones."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+
+class ChannelName(str):
+    """A name that the user gave to a channel, which the files themselves call `source`."""
+
+    source: str
+
+    def __new__(cls, name: str, source: str | None = None) -> Self:
+        self = super().__new__(cls, name)
+        self.source = str(name if source is None else source)
+        return self
+
+
+class Recording(np.ndarray):
+    """An array of shape ``(n_channels, n_times)`` with its rate and channel names, where known.
+
+    The array carries them, and not the table around it, so they survive any join or selection of
+    rows, and leave with the samples when those are replaced. Indexing may thin out or reorder the
+    samples, and so gives a plain array.
+    """
+
+    fs: float | None = None
+    channel_names: Sequence[str] | None = None
+    _plain: type[np.ndarray] = np.ndarray
+
+    def __array_finalize__(self, source: Any) -> None:
+        super().__array_finalize__(source)
+        if isinstance(source, Recording) and source.shape == self.shape:
+            self.fs, self.channel_names = source.fs, source.channel_names
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if array.shape == self.shape:
+            return as_recording(np.asarray(array), self.fs, self.channel_names)
+        return array[()] if return_scalar else np.asarray(array)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.view(self._plain)[key]
+
+    def __reduce_ex__(self, protocol: Any) -> tuple:
+        return as_recording, (np.asarray(self), self.fs, self.channel_names)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+class MappedRecording(Recording, np.memmap):
+    """A recording whose samples stay in a file."""
+
+    _plain = np.memmap
+
+
+def as_recording(
+    samples: np.ndarray, fs: float | None, channel_names: Sequence[str] | None
+) -> Recording:
+    """Return a view of `samples` that knows its rate and channels."""
+    recording = samples.view(MappedRecording if isinstance(samples, np.memmap) else Recording)
+    recording.fs, recording.channel_names = fs, channel_names
+    return recording
