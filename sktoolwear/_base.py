@@ -17,7 +17,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._compat import Interval
-from ._validation import BATCH_VALUES, SIGNALS, Layout, Rows, Shape, read_rows
+from ._validation import BATCH_VALUES, SIGNALS, Layout, ReadsCuts, Rows, Shape, read_rows
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -31,7 +31,7 @@ class UnusableCutError(ValueError):
     """A cut's shape does not suit a step. The message continues the sentence "Cut 3 ..."."""
 
 
-class CutTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A step that maps each cut to one array, in bounded batches and on all allowed cores.
 
     A subclass gives `_transform_batch`; `_output_shape` if the shape changes; and `_fit` if it

@@ -20,6 +20,7 @@ class SpectralTransformer(CutTransformer):
     fs: float
     n_fft: int
     output: str
+    frequencies_: np.ndarray
     _parameter_constraints = {
         "fs": [POSITIVE],
         "n_fft": [COUNT],

@@ -120,6 +120,16 @@ class Rows:
         return pd.DataFrame(values, index=self.pandas_source.index, columns=get_names())
 
 
+class ReadsCuts:
+    """What `read_rows` records on an estimator about its training input."""
+
+    n_channels_in_: int
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+    fs_in_: float | None = None
+    channel_names_in_: list[str] | None = None
+
+
 def object_series(arrays: Any, index: Any = None, name: Any = None) -> pd.Series:
     """Hold one array a cell, without copying. pandas would try to stack a plain list."""
     cells = np.fromiter(arrays, dtype=object, count=len(arrays))

@@ -21,7 +21,7 @@ from .._base import COUNT, POSITIVE
 from .._compat import Interval, Options, StrOptions
 from .._compat import validate_parameter_constraints as validate_constraints
 from .._torch import resolve_device, to_tensor
-from .._validation import SEQUENCES, TABLE, Layout, Rows, read_rows
+from .._validation import SEQUENCES, TABLE, Layout, ReadsCuts, Rows, Shape, read_rows
 from ._state import ArrayStateMixin
 from ._training import CosineSchedule, EpochBar, RowDataset, StopOnDivergence, settle_batch_norm
 
@@ -55,11 +55,12 @@ def with_network_parameters(cls: Any) -> Any:
     return cls
 
 
-class Network(ArrayStateMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+class Network(ReadsCuts, ArrayStateMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin):
     """Mix in before a skorch net. Subclasses set `_layout` and say how targets are encoded."""
 
     _layout: Layout
     initialized_: bool
+    input_shape_: Shape
     # Parameters of the estimator that are handed on to its module.
     _module_params: tuple[str, ...] = ()
     _parameter_constraints = {

@@ -13,12 +13,12 @@ from .._base import check_fits_in_memory
 from .._checks import check_labelled
 from .._compat import HasMethods
 from .._groups import groups_for_fit
-from .._validation import WINDOWS, read_rows
+from .._validation import WINDOWS, ReadsCuts, read_rows
 
 PREDICTION_BATCH_VALUES = 2**21
 
 
-class PerWindowClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Train a classifier on every window of every cut, and give one answer a cut.
 
     The windows are taken apart only inside this step, so cross-validation never puts those of one
@@ -50,6 +50,8 @@ class PerWindowClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     (6,)
     """
 
+    estimator_: Any
+    classes_: np.ndarray
     __metadata_request__fit = {"groups": True}
     _parameter_constraints = {"estimator": [HasMethods(["fit", "predict"])]}
 

@@ -17,6 +17,9 @@ from ._network import Network
 class NetworkClassifier(Network, NeuralNetClassifier):
     """A network that takes any labels, and weights classes on request."""
 
+    labels_: np.ndarray
+    class_weight_: np.ndarray | None
+
     def __init__(self, module: Any, *, class_weight: Any = None, **kwargs: Any) -> None:
         self.class_weight = class_weight
         kwargs.setdefault("criterion", torch.nn.CrossEntropyLoss)
@@ -78,6 +81,8 @@ class NetworkClassifier(Network, NeuralNetClassifier):
 class NetworkRegressor(Network, NeuralNetRegressor):
     """A network that learns one standardised target, and answers in the target's unit."""
 
+    target_mean_: float
+    target_scale_: float
     _n_outputs = 1
 
     def predict(self, X: Any) -> np.ndarray:

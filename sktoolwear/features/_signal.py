@@ -57,6 +57,10 @@ class SignalFeatures(CutTransformer):
     0   0.707              125.0
     """
 
+    n_fft_: int
+    band_weights_: np.ndarray
+    band_splits_: list[int]
+    column_names_: list[str]
     _parameter_constraints = {
         "fs": [POSITIVE],
         "channel_names": ["array-like", None],

@@ -50,6 +50,7 @@ class VGG16Features(CutTransformer):
     (1, 3584, 7)
     """
 
+    weights_: dict[str, np.ndarray]
     _layout = IMAGES
     _threaded = False
     _batch_values = 2**22

@@ -36,6 +36,8 @@ class Colorizer(CutTransformer):
     (2, 6, 4, 4)
     """
 
+    limits_: np.ndarray
+    colors_: np.ndarray
     _layout = IMAGES
     _parameter_constraints = {"cmap": [str]}
 

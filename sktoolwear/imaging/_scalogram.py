@@ -62,6 +62,7 @@ class CWTScalogram(CutTransformer):
     ((224, 224), 500.0)
     """
 
+    frequencies_: np.ndarray
     _threaded = False
     _parameter_constraints = {
         "fs": [POSITIVE],

@@ -44,6 +44,9 @@ class ButterworthFilter(CutTransformer):
     True
     """
 
+    sos_: np.ndarray
+    rest_state_: np.ndarray
+    channels_: list[int]
     _parameter_constraints = {
         "fs": [POSITIVE],
         "cutoff": [POSITIVE, "array-like"],

@@ -36,6 +36,8 @@ class Resampler(CutTransformer):
     (2, 3, 400)
     """
 
+    up_: int
+    down_: int
     _parameter_constraints = {"fs": [POSITIVE], "target_fs": [POSITIVE]}
 
     def __init__(self, fs: float, target_fs: float) -> None:

@@ -34,6 +34,8 @@ class ChannelScaler(CutTransformer):
            [ 1.,  1.]], dtype=float32)
     """
 
+    mean_: np.ndarray
+    scale_: np.ndarray
     _parameter_constraints = {"compress": ["boolean"]}
 
     def __init__(self, *, compress: bool = False) -> None:

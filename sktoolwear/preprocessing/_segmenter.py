@@ -53,6 +53,7 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
     (3, 7, 6250)
     """
 
+    n_times_: int | None
     _parameter_constraints = {
         "fs": [POSITIVE],
         "duration": [POSITIVE, StrOptions({"auto"}), None],
@@ -108,7 +109,7 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
 
     def _fit(self, rows: Rows, bounds: np.ndarray | None = None) -> None:
         self._judged_channels(rows)
-        self.n_times_: int | None = None
+        self.n_times_ = None
         if self.duration == "auto":
             steady = np.diff(self._bounds(rows) if bounds is None else bounds)
             lengths = np.array(rows.shapes)[:, 1]

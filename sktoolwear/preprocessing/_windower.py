@@ -42,6 +42,7 @@ class Windower(CutTransformer):
     (2, 50, 7, 1000)
     """
 
+    size_: int
     _parameter_constraints = {
         "size": [COUNT, StrOptions({"auto"})],
         "step": [COUNT, None],

@@ -83,6 +83,12 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
     array([ 3, 17])
     """
 
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+    support_: np.ndarray
+    best_score_: float
+    feature_importances_: np.ndarray
+    history_: dict[str, list]
     __metadata_request__fit = {"groups": True}
     _parameter_constraints = {
         "estimator": [HasMethods(["fit"]), None],
