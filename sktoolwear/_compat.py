@@ -1,5 +1,6 @@
 """The one door to other libraries' private names: an upgrade of theirs breaks this file alone."""
 
+from joblib.externals.loky.backend.reduction import register as register_worker_reducer
 from sklearn.base import TransformerMixin
 from sklearn.utils import _safe_indexing as safe_indexing
 from sklearn.utils._param_validation import (
@@ -16,6 +17,7 @@ __all__ = [
     "Interval",
     "Options",
     "StrOptions",
+    "register_worker_reducer",
     "safe_indexing",
     "set_output",
     "validate_parameter_constraints",
