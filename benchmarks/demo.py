@@ -20,11 +20,9 @@ def main(path: str | None = None) -> None:
         "SVM": sk.make_svm_pipeline(cuts.fs),
         "random forest": sk.make_random_forest_pipeline(cuts.fs, random_state=0),
     }
-    clock = {
-        "ages": cuts.frame["age"],
-        "conditions": cuts.frame.drop(columns=["signal", "tool", "age"]),
-    }
-    summary = compare(models, cuts.data, cuts.target, cuts.groups, n_jobs=-1, **clock).summary
+    conditions = cuts.frame.drop(columns=["signal", "tool", "age"])
+    result = compare(models, cuts.frame, cuts.target, cuts.groups, conditions=conditions, n_jobs=-1)
+    summary = result.summary
     print(f"\n{summary.drop(columns='error').round(3)}\n")
     print("dummy answers with the commonest stage; clock knows only age and cutting conditions.")
     print(f"Done in {time.perf_counter() - start:.0f} s.")

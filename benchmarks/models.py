@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 import sktoolwear as sk
-from benchmarks.references import PlainHiMDTCN
+from tests.references import PlainHiMDTCN
 
 
 def six_statistics(X: np.ndarray) -> np.ndarray:

@@ -14,9 +14,9 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import RidgeClassifier
 
 import sktoolwear as sk
-from benchmarks import references
 from benchmarks.measure import duration, megabytes, publish, seconds
 from sktoolwear.datasets import load_folder, make_milling
+from tests import references
 
 SENSORS = [[0, 1, 2], [3, 4, 5], [6]]
 FS = 50_000

@@ -19,7 +19,7 @@ models = {
     "SVM": make_svm_pipeline(cuts.fs),
     "random forest": make_random_forest_pipeline(cuts.fs, random_state=0),
 }
-result = compare(models, cuts.data, cuts.target, cuts.groups, ages=cuts.frame["age"])
+result = compare(models, cuts.frame, cuts.target, cuts.groups)
 print(stage_report(cuts.target, result.predictions["SVM"]).round(2))
 
 _, (left, right) = plt.subplots(ncols=2, figsize=(11, 4), layout="constrained")

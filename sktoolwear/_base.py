@@ -17,7 +17,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._compat import Interval
-from ._validation import BATCH_VALUES, SIGNALS, Layout, ReadsCuts, Rows, Shape, read_rows
+from ._containers import SIGNAL, object_array
+from ._rows import BATCH_VALUES, Rows, Shape
+from ._validation import SIGNALS, Layout, ReadsCuts, read_rows
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -48,7 +50,7 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
 
         Parameters
         ----------
-        X : array, list of arrays or Series of arrays
+        X : DataFrame, array, or list or Series of arrays
             The training cuts.
         y : None
             Ignored.
@@ -68,14 +70,15 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
 
         Parameters
         ----------
-        X : array, list of arrays or Series of arrays
+        X : DataFrame, array, or list or Series of arrays
             The cuts.
 
         Returns
         -------
-        ndarray, list or Series
+        DataFrame, ndarray, list or Series
             One float32 row a cut: an array where the rows have one shape, and otherwise a list.
-            pandas input gives pandas output with the same index.
+            pandas input gives pandas output with the same index. Arrays replace a frame's
+            ``signal`` column, beside its other columns; a table of features replaces the frame.
         """
         rows = self._read_fitted(X)
         return self._wrap(rows, self._transform(rows))
@@ -90,9 +93,10 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
         return self
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the name of the one column that holds the output arrays."""
+        """Return the input's columns, of which one holds the output arrays."""
         check_is_fitted(self)
-        return np.asarray(["signal"] if input_features is None else input_features, dtype=object)
+        own = self._frame_columns() or [SIGNAL]
+        return object_array(own if input_features is None else input_features)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -141,13 +145,28 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
         return np.empty((len(shapes), *shapes[0]), np.float32)
 
     def _transform(self, rows: Rows) -> np.ndarray | list[np.ndarray]:
+        return self._map_spans(rows, lambda span: self._transform_batch(rows.read(span)))
+
+    def _map_spans(self, rows: Rows, function: Callable[[slice], np.ndarray]) -> Any:
         outputs = self._allocate(self._output_shapes(rows))
 
         def fill(span: slice) -> None:
-            outputs[span] = self._transform_batch(rows.read(span)).astype(np.float32, copy=False)
+            outputs[span] = function(span).astype(np.float32, copy=False)
 
         map_threads(fill, rows.spans(self._batch_values), threaded=self._threaded)
         return outputs
+
+
+class SampleTransformer(CutTransformer):
+    """A step whose output is still samples, and so keeps the cuts' rate and channel names."""
+
+    def _wrap(self, rows: Rows, outputs: Any) -> Any:
+        apart = outputs if rows.pandas_source is None else list(outputs)
+        return rows.like_input(rows.as_recordings(apart, self._output_rate()))
+
+    def _output_rate(self) -> float | None:
+        """Return the output's rate, if it is not the input's."""
+        return None
 
 
 def check_fits_in_memory(n_values: int, what: str) -> None:

@@ -29,13 +29,18 @@ def check_channels(channels: Sequence[int] | None, n_channels: int, name: str) -
 def select_channels(
     channels: Sequence[int | str] | None, names: Sequence[str], source: str
 ) -> list[int]:
-    """Return the positions of `channels`, each a name or an index, in the order asked for."""
+    """Return the positions of `channels`, each a name or an index, in the order asked for.
+
+    A channel that the user renamed is looked for under its name in the files first.
+    """
     if channels is None:
         return list(range(len(names)))
     positions = []
     for channel in [channels] if isinstance(channels, str | int) else channels:
         if isinstance(channel, str):
-            matches = [i for i, name in enumerate(names) if name == channel]
+            in_files = getattr(channel, "source", channel)
+            wanted = in_files if in_files in names else channel
+            matches = [i for i, name in enumerate(names) if name == wanted]
         else:
             matches = [i for i in range(len(names)) if i == channel]
         if len(matches) != 1:

@@ -1,8 +1,12 @@
 """The one door to other libraries' private names: an upgrade of theirs breaks this file alone."""
 
+from traceback import walk_tb
+from typing import Any
+
 from joblib.externals.loky.backend.reduction import register as register_worker_reducer
 from sklearn.base import TransformerMixin
 from sklearn.utils import _safe_indexing as safe_indexing
+from sklearn.utils._metadata_requests import MetadataRequest, MethodMetadataRequest
 from sklearn.utils._param_validation import (
     HasMethods,
     Interval,
@@ -11,6 +15,7 @@ from sklearn.utils._param_validation import (
     validate_parameter_constraints,
     validate_params,
 )
+from sklearn.utils._set_output import _get_output_config
 
 __all__ = [
     "HasMethods",
@@ -26,3 +31,39 @@ __all__ = [
 
 # scikit-learn's own method, for a class whose base has replaced it.
 set_output = vars(TransformerMixin.__base__)["set_output"]
+# Where set_output and set_fit_request keep what they are told, and the classes of the latter.
+ESTIMATOR_SETTINGS = ("_sklearn_output_config", "_metadata_request")
+METADATA_REQUESTS = (MetadataRequest, MethodMetadataRequest)
+
+
+def output_format(estimator: Any) -> str:
+    """Return what ``set_output`` or the global configuration asks of an estimator's tables."""
+    return _get_output_config("transform", estimator)["dense"]
+
+
+def is_batch_norm(layer: Any) -> bool:
+    """Tell torch's batch norms, of any rank, from other layers."""
+    from torch.nn.modules.batchnorm import _BatchNorm
+
+    return isinstance(layer, _BatchNorm)
+
+
+def raised_by(error: BaseException, kind: type) -> bool:
+    """Tell whether a method of a `kind` raised `error` itself."""
+    *_, (frame, _) = walk_tb(error.__traceback__)
+    return isinstance(frame.f_locals.get("self"), kind)
+
+
+class SkorchInternals:
+    """Mix in before a skorch net: its private methods that `Network` calls or replaces."""
+
+    def _get_param_names(self: Any) -> list[str]:
+        names = super()._get_param_names()  # type: ignore[misc]
+        return sorted(name for name in names if not name.startswith("_"))
+
+    def _build_callbacks(self: Any) -> None:
+        self._initialize_callbacks()
+
+    def _fit_loop_for(self: Any, method: str, X: Any, y: Any, fit_params: dict) -> None:
+        """Run the epochs, with metadata routed as for the public `method`."""
+        self.fit_loop(X, y, _routing_method=method, **fit_params)

@@ -8,7 +8,7 @@ from scipy.fft import rfft
 
 from ._base import COUNT, POSITIVE, CutTransformer
 from ._compat import StrOptions
-from ._validation import BATCH_VALUES, Rows, Shape
+from ._rows import BATCH_VALUES, Rows, Shape
 
 # Far below any sensor's noise in any unit, and finite for a silent channel.
 MIN_AMPLITUDE = 1e-15

@@ -1,19 +1,20 @@
-"""Read ``X``: the one place that knows which containers and shapes are accepted."""
+"""Read ``X``: the one place that checks its shapes, rate and channels against a step's."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
-from math import prod
+from math import isclose
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_array, validate_data
 
-Shape = tuple[int, ...]
+from ._containers import SIGNAL, cells_of, from_polars, object_array, signal_position, unpack
+from ._containers import object_series as object_series
+from ._recording import Recording
+from ._rows import Rows, Shape, cut_name
 
-# One megabyte of float32: a batch and its temporaries stay in the processor's cache.
-BATCH_VALUES = 2**18
+# Rates this close are one: a rate that was read from a time column is rounded.
+RATE_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -49,91 +50,22 @@ SEQUENCES = Layout("sequences", ("n_features", "n_steps"), pads_in_front=False)
 TABLE = Layout("a table", ("n_features",))
 
 
-@dataclass(frozen=True)
-class Rows:
-    """The cuts of one call, still in the caller's memory. Values are checked as they are read."""
-
-    items: np.ndarray | list[np.ndarray]
-    pandas_source: pd.Series | pd.DataFrame | None = None
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    @property
-    def shapes(self) -> list[Shape]:
-        """The shape of each row."""
-        if isinstance(self.items, np.ndarray):
-            return [self.items.shape[1:]] * len(self)
-        return [item.shape for item in self.items]
-
-    def name(self, position: int) -> str:
-        """Name a row for an error message."""
-        if self.pandas_source is None:
-            return f"Cut {position}"
-        return f"Cut {position} (index {self.pandas_source.index[position]})"
-
-    def spans(self, max_values: int = BATCH_VALUES) -> Iterator[slice]:
-        """Split the rows into runs of one shape, each of at most `max_values` or of one row."""
-        start = 0
-        for shape, run in groupby(self.shapes):
-            stop = start + len(list(run))
-            step = max(1, max_values // prod(shape))
-            yield from (slice(i, min(i + step, stop)) for i in range(start, stop, step))
-            start = stop
-
-    def read(self, span: slice) -> np.ndarray:
-        """Return one of `spans` as finite float32. It may be the caller's memory: never write."""
-        part = self.items[span]
-        with np.errstate(over="ignore"):
-            batch = np.asarray(part[0][None] if len(part) == 1 else part, dtype=np.float32)
-        if not np.isfinite(batch).all():
-            offset, *where = (int(i) for i in np.argwhere(~np.isfinite(batch))[0])
-            found = "NaN" if np.isnan(batch[offset][*where]) else "infinity, or over 3e38,"
-            raise ValueError(
-                f"{self.name(span.start + offset)} contains {found} at position {tuple(where)}. "
-                "Repair those values or leave the cut out."
-            )
-        return batch
-
-    def batches(self, max_values: int = BATCH_VALUES) -> Iterator[np.ndarray]:
-        """Read all rows in order, in bounded batches."""
-        return map(self.read, self.spans(max_values))
-
-    def check_finite(self) -> None:
-        """Raise if any row holds NaN or infinity."""
-        for _ in self.batches():
-            pass
-
-    def like_input(self, outputs: np.ndarray | list[np.ndarray]) -> Any:
-        """Put one output a row into the pandas container that came in, if one did."""
-        source = self.pandas_source
-        if source is None:
-            return outputs
-        if isinstance(source, pd.DataFrame):
-            return object_series(outputs, source.index, source.columns[0]).to_frame()
-        return object_series(outputs, source.index, source.name)
-
-    def as_table(self, values: np.ndarray, get_names: Callable[[], np.ndarray]) -> Any:
-        """Give `values` the index of the pandas container that came in, if one did."""
-        if self.pandas_source is None:
-            return values
-        return pd.DataFrame(values, index=self.pandas_source.index, columns=get_names())
-
-
 class ReadsCuts:
     """What `read_rows` records on an estimator about its training input."""
 
     n_channels_in_: int
+    # Only for a 2-D block of numbers.
     n_features_in_: int
     feature_names_in_: np.ndarray
+    # The rate that the input must have, and its channels' names, where they are known.
     fs_in_: float | None = None
     channel_names_in_: list[str] | None = None
 
-
-def object_series(arrays: Any, index: Any = None, name: Any = None) -> pd.Series:
-    """Hold one array a cell, without copying. pandas would try to stack a plain list."""
-    cells = np.fromiter(arrays, dtype=object, count=len(arrays))
-    return pd.Series(cells, index=index, name=name, dtype=object)
+    def _frame_columns(self) -> list[Any]:
+        """Return the columns of the frame of cuts that ``fit`` got, if it got one."""
+        if hasattr(self, "n_features_in_"):
+            return []
+        return list(getattr(self, "feature_names_in_", []))
 
 
 def read_rows(
@@ -141,71 +73,146 @@ def read_rows(
 ) -> Rows:
     """Check the structure of `X`, without reading or copying its values.
 
-    With an `estimator`, `reset` records the channel count on it; otherwise the recorded count is
-    enforced. The width of 2-D input is enforced only where ``fit`` got 2-D input too.
+    With an `estimator`, `reset` records the channels and the rate on it; otherwise the recorded
+    ones are enforced. The width of 2-D input is enforced only where ``fit`` got 2-D input too.
     """
+    fitted = estimator is not None and not reset
     if estimator is not None and reset:
         for stale in ("n_features_in_", "feature_names_in_"):
             vars(estimator).pop(stale, None)
 
-    if _holds_arrays(X):
-        cells = X.iloc[:, 0] if isinstance(X, pd.DataFrame) else X
-        source = X if isinstance(X, pd.Series | pd.DataFrame) else None
-        rows = Rows([_read_cell(cell, i, layout) for i, cell in enumerate(cells)], source)
+    X = from_polars(X)
+    index = X.index if isinstance(X, pd.Series | pd.DataFrame) else None
+    if (cells := cells_of(X)) is not None:
+        rows = _read_cells(cells, layout, None if index is None else X, index)
     else:
-        array = _read_array(X, estimator, reset)
-        rows = Rows(array.reshape(len(array), *layout.promote(array.shape[1:])))
+        rows = _read_block(X, layout, estimator, reset, index)
 
-    shapes = rows.shapes
-    expected = shapes[0][layout.channel_axis]
-    origin = "the first cut has"
-    if estimator is not None and not reset:
-        expected, origin = estimator.n_channels_in_, f"{type(estimator).__name__} was fitted on"
+    owner, shapes = type(estimator).__name__, rows.shapes
+    n_channels, origin = shapes[0][layout.channel_axis], "the first cut has"
+    if fitted:
+        n_channels, origin = estimator.n_channels_in_, f"{owner} was fitted on"
     for shape in dict.fromkeys(shapes):
-        if problem := _shape_problem(shape, layout, expected, origin):
+        if problem := _shape_problem(shape, layout, n_channels, origin):
             raise ValueError(f"{rows.name(shapes.index(shape))} {problem}")
+
+    fs = getattr(estimator, "fs", None) or (estimator.fs_in_ if fitted else None)
+    check_rate(rows, fs, owner)
+    _check_channel_order(rows, estimator.channel_names_in_ if fitted else None, owner)
     if estimator is not None and reset:
-        estimator.n_channels_in_ = expected
+        estimator.n_channels_in_ = n_channels
+        estimator.fs_in_ = float(fs) if fs else rows.fs
+        estimator.channel_names_in_ = rows.channel_names
+        if isinstance(rows.pandas_source, pd.DataFrame):
+            estimator.feature_names_in_ = object_array(X.columns.tolist())
     return rows
 
 
-def _holds_arrays(X: Any) -> bool:
-    """Tell a collection of cuts from one block of numbers."""
+def read_one(recording: Any, fs: float, owner: str) -> Rows:
+    """Read the one recording that a function takes, which may be a frame's only row."""
+    recording = from_polars(recording)
+    is_frame = isinstance(recording, pd.DataFrame) and signal_position(recording) is not None
+    rows = read_rows(recording if is_frame else [recording])
+    if len(rows) != 1:
+        raise ValueError(f"{owner} takes one recording, not {len(rows)}. Pass frame.iloc[i].")
+    check_rate(rows, fs, owner)
+    return rows
+
+
+def check_rate(rows: Rows, fs: float | None, owner: str) -> None:
+    """Refuse a cut that states another rate than `fs` or, without one, than the other cuts."""
+    expected = fs or rows.fs
+    for rate, position in rows.rates.items():
+        if expected and not isclose(rate, expected, rel_tol=RATE_TOLERANCE):
+            origin = f"{owner} takes" if fs else f"{rows.name(rows.rates[expected])} at"
+            raise ValueError(
+                f"{rows.name(position)} was sampled at {rate:g} Hz, but {origin} {expected:g} Hz. "
+                f"Convert it with Resampler(fs={rate:g}, target_fs={expected:g})"
+                f"{', or use a model for its rate' if fs else ''}."
+            )
+
+
+def _check_channel_order(rows: Rows, trained: list[str] | None, owner: str) -> None:
+    """Refuse the known channels in another order. Other names may be the same sensors."""
+    if not rows.namings:
+        return
+    expected = trained or list(next(iter(rows.namings)))
+    spellings = [expected, [getattr(name, "source", name) for name in expected]]
+    for naming, position in rows.namings.items():
+        if list(naming) not in spellings and sorted(naming) in map(sorted, spellings):
+            origin = f"{owner} was fitted on" if trained else "an earlier cut has"
+            raise ValueError(
+                f"{rows.name(position)} has the channels {list(naming)}, but {origin} the order "
+                f"{expected}. Read it in that order, with the reader's or loader's channels=."
+            )
+
+
+def _read_cells(cells: list[Any], layout: Layout, source: Any, index: pd.Index | None) -> Rows:
+    if not cells:
+        raise ValueError("X has no rows. Pass at least one cut.")
+    items: list[np.ndarray] = []
+    rows = Rows(items, source, index)
+    for position, cell in enumerate(cells):
+        samples, fs, names = unpack(cell)
+        array = _as_numbers(samples, position, index)
+        items.append(array.reshape(layout.promote(array.shape)))
+        _note(rows, position, fs, names, layout)
+    return rows
+
+
+def _as_numbers(samples: Any, position: int, index: pd.Index | None) -> np.ndarray:
+    try:
+        array = np.asarray(samples)
+    except ValueError:
+        problem = "has channels of different lengths"
+    else:
+        if array.dtype.kind not in "biuf":
+            problem = f"holds values of type {array.dtype}"
+        elif array.ndim == 0:
+            problem = f"is the single value {array}"
+        else:
+            return array
+    raise ValueError(f"{cut_name(position, index)} {problem}; expected an array of real numbers.")
+
+
+def _read_block(X: Any, layout: Layout, estimator: Any, reset: bool, index: Any) -> Rows:
     if isinstance(X, pd.DataFrame):
-        return X.size > 0 and X.shape[1] == 1 and np.ndim(X.iloc[0, 0]) > 0
-    if isinstance(X, pd.Series):
-        return len(X) > 0 and np.ndim(X.iloc[0]) > 0
-    if isinstance(X, np.ndarray):
-        return X.dtype == object and X.ndim == 1 and len(X) > 0 and np.ndim(X[0]) > 0
-    if not isinstance(X, list | tuple) or len(X) == 0 or np.ndim(X[0]) == 0:
-        return False
-    # Nested lists of numbers are a 2-D array, unless their lengths differ.
-    return hasattr(X[0], "shape") or np.ndim(X[0]) > 1 or len(set(map(np.size, X))) > 1
-
-
-def _read_cell(cell: Any, position: int, layout: Layout) -> np.ndarray:
-    array = np.asarray(cell)
-    if array.dtype.kind not in "biuf":
-        raise ValueError(
-            f"Cut {position} holds values of type {array.dtype}; expected an array of real numbers."
-        )
-    return array.reshape(layout.promote(array.shape))
-
-
-def _read_array(X: Any, estimator: Any, reset: bool) -> np.ndarray:
-    if isinstance(X, pd.DataFrame):
-        for column, cell in X.head(1).items():
-            if cell.size and np.ndim(cell.iloc[0]) > 0:
-                raise ValueError(
-                    f"X is a table with signals in its column {column!r}. Pass X[{column!r}], or "
-                    "select that column with a ColumnTransformer."
-                )
+        _check_is_numbers(X, [] if estimator is None else estimator._frame_columns())
     if isinstance(X, np.ndarray) and X.ndim > 2 and X.dtype.kind in "biuf" and len(X):
-        return np.asarray(X)  # check_array would cost a tenth of a one-cut prediction
-    array = check_array(X, allow_nd=True, ensure_all_finite=False, estimator=estimator)
-    if estimator is not None and array.ndim == 2:
+        array = np.asarray(X)  # check_array would cost a tenth of a one-cut prediction
+    else:
+        array = check_array(X, allow_nd=True, ensure_all_finite=False, estimator=estimator)
+    if (
+        estimator is not None
+        and array.ndim == 2
+        and (reset or hasattr(estimator, "n_features_in_"))
+    ):
         validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return array
+    rows = Rows(array.reshape(len(array), *layout.promote(array.shape[1:])), None, index)
+    if isinstance(X, Recording):
+        _note(rows, 0, X.fs, X.channel_names, layout)
+    return rows
+
+
+def _check_is_numbers(table: pd.DataFrame, trained_columns: list[Any]) -> None:
+    """Keep a frame that lacks its signals from being read as samples."""
+    cure = f"Put each cut's array in a column named {SIGNAL!r}"
+    if SIGNAL in trained_columns and set(trained_columns) & set(table.columns):
+        raise ValueError(f"X has no column {SIGNAL!r} of arrays, as it had in fit. {cure}.")
+    for position, dtype in enumerate(table.dtypes if len(table) else []):
+        if dtype.kind not in "biufc" and not pd.api.types.is_number(table.iloc[0, position]):
+            raise ValueError(
+                f"X has no column {SIGNAL!r}, and its column {table.columns[position]!r} does not "
+                f"hold numbers. {cure}, or pass a table of numbers only."
+            )
+
+
+def _note(rows: Rows, position: int, fs: float | None, names: Any, layout: Layout) -> None:
+    """Add what one cut states about itself to `rows`."""
+    if fs:
+        rows.rates.setdefault(float(fs), position)
+    if names is not None and len(names) == rows.items[position].shape[layout.channel_axis]:
+        rows.namings.setdefault(tuple(names), position)
 
 
 def _shape_problem(shape: Shape, layout: Layout, n_channels: int, origin: str) -> str | None:

@@ -1,8 +1,7 @@
-"""Ready pipelines. The first step is always ``"segment"`` and the last ``"model"``."""
+"""Ready pipelines. Each takes a loader's ``frame``, and runs from ``"segment"`` to ``"model"``."""
 
 from typing import Any
 
-from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import QuantileTransformer
@@ -21,7 +20,7 @@ def make_svm_pipeline(
     *,
     random_state: Any = None,
     channel_names: list[str] | None = None,
-    rpm: float | None = None,
+    rpm: float | str | None = None,
     n_teeth: int | None = None,
     memory: Any = None,
 ) -> Pipeline:
@@ -68,7 +67,7 @@ def make_random_forest_pipeline(
     *,
     random_state: Any = None,
     channel_names: list[str] | None = None,
-    rpm: float | None = None,
+    rpm: float | str | None = None,
     n_teeth: int | None = None,
     memory: Any = None,
 ) -> Pipeline:
@@ -114,7 +113,7 @@ def make_hi_mdtcn_pipeline(
     random_state: Any = None,
     preset: str = "default",
     sensors: list[list[int]] | None = None,
-    rpm: float = 10_400,
+    rpm: float | str = 10_400,
     n_teeth: int = 3,
     memory: Any = None,
 ) -> Pipeline:
@@ -135,8 +134,9 @@ def make_hi_mdtcn_pipeline(
         The channels of each branch; by default each channel has its own. The paper preset takes the
         first list as force and the second as vibration, and defaults to PHM2010's
         ``[[0, 1, 2], [3, 4, 5], [6]]``.
-    rpm, n_teeth : float and int
-        The spindle speed and the teeth, for the paper preset's segmenter; PHM2010's by default.
+    rpm, n_teeth : float or str, and int
+        The spindle speed or its column, and the teeth, for the paper preset's segmenter; PHM2010's
+        by default.
     memory : str or joblib.Memory, default=None
         As in :class:`~sklearn.pipeline.Pipeline`.
 
@@ -218,7 +218,7 @@ def make_resnet_pipeline(
     100
     """
     if _is_paper(preset):
-        stages = [
+        stages: list[Any] = [
             steps.CutSegmenter(fs, duration=None, method="trim"),
             steps.OutlierClipper(),
             steps.CWTScalogram(fs),
@@ -288,6 +288,7 @@ def make_vgg_bilstm_ga_pipeline(
     paper = _is_paper(preset)
     small = {"n_scales": 128, "n_columns": 32, "level_weight": LEVEL_WEIGHT}
     image: dict[str, Any] = {} if paper else small
+    bilstm = steps.BiLSTMClassifier(max_epochs=10, random_state=random_state)
     source = {} if weights is None else {"weights": weights}
     return Pipeline(
         [
@@ -296,7 +297,7 @@ def make_vgg_bilstm_ga_pipeline(
             ("smooth", steps.GaussianSmoother()),
             ("color", steps.Colorizer()),
             ("vgg", steps.VGG16Features(**source, steps="single" if paper else "time")),
-            ("bilstm", steps.BiLSTMClassifier(max_epochs=10, random_state=random_state)),
+            ("bilstm", _with_named_columns(bilstm)),
             ("select", steps.GAFeatureSelector(random_state=random_state)),
             ("model", steps.DenseClassifier(random_state=random_state)),
         ],
@@ -311,7 +312,7 @@ def make_wear_tracker_pipeline(
     conditions: list[str] | None = None,
     measured: str | None = None,
     channel_names: list[str] | None = None,
-    rpm: float | None = None,
+    rpm: float | str | None = None,
     n_teeth: int | None = None,
     memory: Any = None,
 ) -> Pipeline:
@@ -344,19 +345,11 @@ def make_wear_tracker_pipeline(
     """
     if isinstance(conditions, str):
         raise TypeError(f"conditions must be a list of column names, such as [{conditions!r}].")
-    context = ["tool", "age", *(conditions or []), *([measured] if measured else [])]
-
-    def on_signal(step: Any) -> ColumnTransformer:
-        parts = [("signal", step, ["signal"]), ("context", "passthrough", context)]
-        return ColumnTransformer(parts, verbose_feature_names_out=False).set_output(
-            transform="pandas"
-        )
-
     tracker = steps.WearTracker(conditions=conditions, measured=measured, random_state=random_state)
     return Pipeline(
         [
-            ("segment", on_signal(steps.CutSegmenter(fs, duration=None))),
-            ("features", on_signal(_feature_table(fs, channel_names, rpm, n_teeth))),
+            ("segment", steps.CutSegmenter(fs, duration=None)),
+            ("features", _feature_table(fs, channel_names, rpm, n_teeth, keep_columns=True)),
             ("model", tracker),
         ],
         memory=memory,
@@ -368,9 +361,16 @@ def _bounded_segmenter(fs: float) -> Any:
     return steps.CutSegmenter(fs, max_duration=max(1.0, 2**15 / fs))
 
 
-def _feature_table(fs: float, names: Any, rpm: float | None, n_teeth: int | None) -> Any:
-    features = steps.SignalFeatures(fs, names, rpm=rpm, n_teeth=n_teeth)
-    return features.set_output(transform="pandas")
+def _feature_table(
+    fs: float, names: Any, rpm: Any, n_teeth: Any, keep_columns: bool = False
+) -> Any:
+    features = steps.SignalFeatures(fs, names, rpm=rpm, n_teeth=n_teeth, keep_columns=keep_columns)
+    return _with_named_columns(features)
+
+
+def _with_named_columns(step: Any) -> Any:
+    """Give the next step the same feature names, whichever container the cuts come in."""
+    return step.set_output(transform="pandas")
 
 
 def _is_paper(preset: str) -> bool:

@@ -17,7 +17,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import estimator_checks_generator, parametrize_with_checks
 
 import sktoolwear as sk
-from sktoolwear._validation import object_series
+from sktoolwear._containers import object_series
+from sktoolwear._fitted import stored_names
+from sktoolwear._recording import as_recording
 from sktoolwear.io import load_model, save_model
 
 FS, N = 1000, 8
@@ -129,6 +131,8 @@ def data_for(case, row=None, seed=0):
 def answer(estimator, X):
     method = next(m for m in ("predict_proba", "predict", "transform") if hasattr(estimator, m))
     output = getattr(estimator, method)(X)
+    if isinstance(output, pd.DataFrame):
+        output = output.get("signal", output)
     return list(output.to_numpy() if isinstance(output, pd.DataFrame) else output)
 
 
@@ -151,6 +155,42 @@ def test_every_container_gives_one_answer(case, tmp_path):
     assert len(expected) == N
     for same in (mapped, list(mapped), X.astype(float), object_series(X), np.asfortranarray(X)):
         assert_same(answer(clone(case.estimator).fit(same, y), same), expected)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_shuffled_frame_gives_the_arrays_answers(case):
+    X, y = data_for(case)
+    frame = pd.DataFrame({"tool": "T1", "signal": object_series(X), 7: np.arange(N)})
+    frame = frame.set_axis([5, 3, 3, 9, 0, 1, 5, 2])
+    before, on_frame = frame.copy(), clone(case.estimator).fit(frame, y)
+    expected = answer(case.estimator.fit(X, y), X)
+    assert list(on_frame.feature_names_in_) == ["tool", "signal", 7]
+    assert_same(answer(on_frame, X), expected)
+    for fitted in (on_frame, case.estimator):
+        for same in (frame, frame[["signal", "tool"]].assign(new=1)):
+            assert_same(answer(fitted, same), expected)
+    if hasattr(on_frame, "transform"):
+        output = on_frame.transform(frame)
+        assert output.index.equals(frame.index)
+        assert list(output) == list(on_frame.get_feature_names_out())
+        if "signal" in output:
+            assert output[["tool", 7]].equals(frame[["tool", 7]])
+    assert all(a is b for a, b in zip(frame["signal"], before["signal"], strict=True))
+    assert list(frame) == list(before)
+
+
+def test_another_rate_is_refused(case):
+    X, y = data_for(case)
+    fitted = case.estimator.fit([as_recording(cut, FS, None) for cut in X], y)
+    assert fitted.fs_in_ == FS
+    with pytest.raises(ValueError, match=r"Cut 1 was sampled at 500 Hz.*1000 Hz.*Resampler"):
+        answer(fitted, [X[0], as_recording(X[1], 500, None)])
+
+
+def test_fitted_attributes_are_declared(case):
+    fitted = case.estimator.fit(*data_for(case))
+    learnt = {name for name in fitted.__getstate__() if name.endswith("_")}
+    assert learnt <= set(stored_names(type(fitted)))
 
 
 def test_output_is_float32_and_keeps_the_index(case):

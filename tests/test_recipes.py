@@ -4,10 +4,11 @@ import pytest
 from distributed import Client
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneGroupOut, cross_val_predict
+from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 import sktoolwear as sk
-from benchmarks.data import uestc
+from benchmarks.data import nasa, uestc
 from sktoolwear.evaluation import compare
 
 PAPERS = ["hi_mdtcn", "resnet", "vgg_bilstm_ga"]
@@ -49,6 +50,54 @@ def test_paper_presets_have_the_papers_sizes(recipe, name):
     expected = {"hi_mdtcn": (50, 7, 1000), "resnet": (3, 224, 224), "vgg_bilstm_ga": (25_088, 1)}
     assert model[network].input_shape_ == expected[name]
     assert model.predict_proba(X[:1]).shape == (1, 2)
+
+
+def quick(model):
+    cheap = {"max_epochs": 1, "n_scales": 32, "n_generations": 1, "n_estimators": 10}
+    names = {key: key.partition("__")[2] for key in model.get_params()}
+    return model.set_params(**{key: cheap[name] for key, name in names.items() if name in cheap})
+
+
+def test_one_search_on_nasas_frame_holds_all_five(recipe, real_data):
+    cuts = nasa()
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isin(cuts.groups, [1, 2])))
+    recipes = [quick(recipe(name, cuts.fs)) for name in RECIPES]
+    grid = {"recipe": recipes, "recipe__segment__channels": [[0, 1]]}
+    search = GridSearchCV(
+        Pipeline([("recipe", recipes[0])]), grid, cv=GroupKFold(2), error_score="raise"
+    )
+    search.fit(cuts.frame.iloc[rows], cuts.target[rows], groups=cuts.groups[rows])
+    assert np.isfinite(search.cv_results_["mean_test_score"]).sum() == 5
+    assert list(search.feature_names_in_) == list(cuts.frame)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_recipe_predicts_on_another_container(recipe, milling, name):
+    X, y = milling.data[:12, :1], milling.target[:12]
+    frame = milling.frame[:12].assign(signal=list(X))
+    on_frame = quick(recipe(name, milling.fs)).fit(frame, y)
+    on_array = quick(recipe(name, milling.fs)).fit(X, y)
+    np.testing.assert_array_equal(on_frame.predict(X), on_array.predict(frame))
+    with pytest.raises(ValueError, match="Resampler"):
+        recipe(name, 2 * milling.fs).fit(milling.frame, milling.target)
+
+
+def test_the_tracker_recipe_is_set_by_parameters(milling):
+    frame = milling.frame.assign(feed=milling.groups % 2, rpm=10_400, note="dry")
+    model = sk.make_wear_tracker_pipeline(milling.fs, rpm="rpm", n_teeth=3, random_state=0)
+    model.set_params(segment__channels=[0, 1, 2], model__conditions=["feed"])
+    built = sk.make_wear_tracker_pipeline(
+        milling.fs, conditions=["feed"], rpm=10_400, n_teeth=3, random_state=0
+    )
+    built["segment"].channels = [0, 1, 2]
+    needed = frame[["signal", "tool", "age", "feed"]]
+    np.testing.assert_array_equal(
+        model.fit(frame, milling.wear).predict(frame.drop(columns="note")),
+        built.fit(needed, milling.wear).predict(needed),
+    )
+    with pytest.raises(ValueError, match="feed"):
+        model.predict(frame.drop(columns="feed"))
 
 
 def test_memory_spares_the_training_rows_a_second_pass(recipe, milling, tmp_path, monkeypatch):

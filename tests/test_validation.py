@@ -41,11 +41,6 @@ def test_bad_input_names_its_cause(X, message):
         sk.ChannelScaler().fit(X)
 
 
-def test_a_whole_frame_gets_a_pointer_to_its_signals(milling):
-    with pytest.raises(ValueError, match=r"Pass X\['signal'\]"):
-        sk.make_svm_pipeline(milling.fs).fit(milling.frame, milling.target)
-
-
 def test_a_shuffled_frame_keeps_features_beside_their_cut(milling):
     signal = make_pipeline(sk.CutSegmenter(milling.fs, 0.5), sk.SignalFeatures(milling.fs))
     columns = ColumnTransformer(

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral
-from traceback import walk_tb
 from typing import Any, Self
 
 import torch
@@ -18,10 +17,11 @@ from skorch.callbacks import EarlyStopping
 from skorch.utils import is_dataset
 
 from .._base import COUNT, POSITIVE
-from .._compat import Interval, Options, StrOptions
+from .._compat import Interval, Options, SkorchInternals, StrOptions, raised_by
 from .._compat import validate_parameter_constraints as validate_constraints
+from .._rows import Rows, Shape
 from .._torch import resolve_device, to_tensor
-from .._validation import SEQUENCES, TABLE, Layout, ReadsCuts, Rows, Shape, read_rows
+from .._validation import SEQUENCES, TABLE, Layout, ReadsCuts, read_rows
 from ._state import ArrayStateMixin
 from ._training import CosineSchedule, EpochBar, RowDataset, StopOnDivergence, settle_batch_norm
 
@@ -55,7 +55,9 @@ def with_network_parameters(cls: Any) -> Any:
     return cls
 
 
-class Network(ReadsCuts, ArrayStateMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin):
+class Network(
+    ReadsCuts, ArrayStateMixin, SkorchInternals, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+):
     """Mix in before a skorch net. Subclasses set `_layout` and say how targets are encoded."""
 
     _layout: Layout
@@ -98,7 +100,7 @@ class Network(ReadsCuts, ArrayStateMixin, ClassNamePrefixFeaturesOutMixin, Trans
 
         Parameters
         ----------
-        X : array, list of arrays or Series of arrays
+        X : DataFrame, array, or list or Series of arrays
             The cuts, all of one shape.
         y : array-like of shape (n_cuts,)
             The targets.
@@ -111,31 +113,33 @@ class Network(ReadsCuts, ArrayStateMixin, ClassNamePrefixFeaturesOutMixin, Trans
             The fitted network.
         """
         restart = not (self.warm_start and self.initialized_)
-        return self._train(X, y, None, restart, _routing_method="fit", **fit_params)
+        return self._train(X, y, None, restart, "fit", fit_params)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, **fit_params: Any) -> Self:
         """Train for `max_epochs` more. The first call may list all `classes` that will occur."""
         restart = not self.initialized_
-        return self._train(X, y, classes, restart, _routing_method="partial_fit", **fit_params)
+        return self._train(X, y, classes, restart, "partial_fit", fit_params)
 
     def transform(self, X: Any) -> Any:
         """Return the features that the last layer sees.
 
         Parameters
         ----------
-        X : array, list of arrays or Series of arrays
+        X : DataFrame, array, or list or Series of arrays
             The cuts.
 
         Returns
         -------
         ndarray of shape (n_cuts, n_features)
-            The features; a DataFrame with the same index for a Series.
+            The features; a DataFrame with the same index for a frame or a Series.
         """
         rows = self._read_fitted(X)
         features = torch.cat(list(self._evaluate(rows, self.module_.features))).numpy()
         return rows.as_table(features, self.get_feature_names_out)
 
-    def _train(self, X: Any, y: Any, classes: Any, restart: bool, **fit_params: Any) -> Self:
+    def _train(
+        self, X: Any, y: Any, classes: Any, restart: bool, method: str, fit_params: dict
+    ) -> Self:
         params = self.get_params(deep=False)
         validate_constraints(self._parameter_constraints, params, type(self).__name__)
         self.initialized_ = not restart
@@ -149,13 +153,13 @@ class Network(ReadsCuts, ArrayStateMixin, ClassNamePrefixFeaturesOutMixin, Trans
                 if restart:
                     self.initialize()
                 elif not hasattr(self, "callbacks_"):
-                    self._initialize_callbacks()
+                    self._build_callbacks()
                 self.notify("on_train_begin", X=dataset, y=dataset.targets)
                 # Unlike skorch's partial_fit, the loop itself lets Ctrl-C through.
-                self._run_epochs(dataset, fit_params)
+                self._run_epochs(dataset, method, fit_params)
                 self.notify("on_train_end", X=dataset, y=dataset.targets)
                 # A later partial_fit may see one class only: its batches say too little.
-                if restart or fit_params["_routing_method"] == "fit":
+                if restart or method == "fit":
                     self._settle(self._training_rows)
         except BaseException:
             self.initialized_ = not restart
@@ -164,13 +168,12 @@ class Network(ReadsCuts, ArrayStateMixin, ClassNamePrefixFeaturesOutMixin, Trans
             self.__dict__.pop("_training_rows", None)
         return self
 
-    def _run_epochs(self, dataset: RowDataset, fit_params: dict) -> None:
+    def _run_epochs(self, dataset: RowDataset, method: str, fit_params: dict) -> None:
         try:
-            self.fit_loop(dataset, dataset.targets, **fit_params)
+            self._fit_loop_for(method, dataset, dataset.targets, fit_params)
         except KeyboardInterrupt as interrupt:
             # skorch's EarlyStopping raises KeyboardInterrupt too, from its own on_epoch_end.
-            frames = [frame for frame, _ in walk_tb(interrupt.__traceback__)]
-            if not isinstance(frames[-1].f_locals.get("self"), EarlyStopping):
+            if not raised_by(interrupt, EarlyStopping):
                 raise
 
     def _settle(self, dataset: Any) -> None:
@@ -192,7 +195,7 @@ class Network(ReadsCuts, ArrayStateMixin, ClassNamePrefixFeaturesOutMixin, Trans
 
     def _evaluate(self, rows: Rows, function: Any, training: bool = False) -> Iterator[Any]:
         if self.module_.training != training:
-            self._set_training(training)
+            self.module_.train(training)
         for batch in rows.batches(PREDICTION_BATCH_VALUES):
             with torch.inference_mode(not training):
                 output = function(to_tensor(batch, self._device)).cpu()
@@ -299,6 +302,3 @@ class Network(ReadsCuts, ArrayStateMixin, ClassNamePrefixFeaturesOutMixin, Trans
         if "device" in params:
             self.__setstate__(self.__getstate__())
         return self
-
-    def _get_param_names(self) -> list[str]:
-        return sorted(name for name in super()._get_param_names() if not name.startswith("_"))

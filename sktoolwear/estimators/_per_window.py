@@ -63,7 +63,7 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
 
         Parameters
         ----------
-        X : array of shape (n_cuts, n_windows, n_channels, size), list or Series
+        X : array of shape (n_cuts, n_windows, n_channels, size), DataFrame, list or Series
             The output of :class:`Windower`.
         y : array-like of shape (n_cuts,)
             The labels.
@@ -85,7 +85,9 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
         cut = np.repeat(np.arange(len(rows)), [shape[0] for shape in rows.shapes])
         estimator = clone(self.estimator)
         params = groups_for_fit(estimator, cut if groups is None else np.asarray(groups)[cut])
-        self.estimator_ = estimator.fit(_stack_windows(rows.items), y[cut], **params)
+        self.estimator_ = estimator.fit(
+            rows.as_recordings(_stack_windows(rows.items)), y[cut], **params
+        )
         self.classes_ = self.estimator_.classes_
         return self
 
@@ -110,7 +112,7 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
         rows = read_rows(X, WINDOWS, self, reset=False)
         means = []
         for batch in rows.batches(PREDICTION_BATCH_VALUES):
-            windows = _stack_windows(batch)
+            windows = rows.as_recordings(_stack_windows(batch))
             if hasattr(self.estimator_, "predict_proba"):
                 shares = self.estimator_.predict_proba(windows)
             else:

@@ -9,8 +9,9 @@ import torch
 from skorch.callbacks import Callback
 from tqdm.auto import tqdm
 
+from .._compat import is_batch_norm
+from .._rows import Rows
 from .._torch import to_tensor
-from .._validation import Rows
 
 WARMUP_SHARE = 0.1
 
@@ -100,8 +101,8 @@ def settle_batch_norm(module: torch.nn.Module, batches: Iterable[torch.Tensor]) 
 
     Running averages trail the weights, and after few steps they still remember their start.
     """
-    base = torch.nn.modules.batchnorm._BatchNorm
-    momenta = {layer: layer.momentum for layer in module.modules() if isinstance(layer, base)}
+    layers: list[Any] = [layer for layer in module.modules() if is_batch_norm(layer)]
+    momenta = {layer: layer.momentum for layer in layers}
     module.eval()
     if not momenta:
         return

@@ -14,6 +14,7 @@ from sklearn.utils import Bunch, check_consistent_length
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from .._containers import from_polars
 from .._groups import is_search
 from ._baselines import baselines
 from ._folds import Replay, run_fold
@@ -45,8 +46,8 @@ def compare(
     ----------
     models : dict of str to estimator
         All classifiers or all regressors.
-    X : array, list, Series or DataFrame
-        One row a cut.
+    X : DataFrame, array, list or Series
+        One row a cut. A loader's ``frame`` suits every recipe.
     y : array-like of shape (n_cuts,)
         The labels or the wear; NaN or None where there is none.
     groups : array-like of shape (n_cuts,)
@@ -87,11 +88,12 @@ def compare(
     >>> from sktoolwear.evaluation import compare
     >>> cuts = make_milling(n_tools=3, n_cuts=10, random_state=0)
     >>> models = {"svm": make_svm_pipeline(cuts.fs)}
-    >>> result = compare(models, cuts.data, cuts.target, cuts.groups, ages=cuts.frame["age"])
+    >>> result = compare(models, cuts.frame, cuts.target, cuts.groups)
     >>> list(result.summary.index), result.scores.shape
     (['svm', 'dummy', 'clock'], (3, 3))
     """
     classifies = _check_models(models)
+    X, conditions = from_polars(X), from_polars(conditions)
     check_consistent_length(X, y, groups, ages)
     y, groups = np.asarray(y), np.asarray(groups)
     if groups.ndim != 1 or pd.isna(groups).any() or len(np.unique(groups)) < 2:

@@ -1,15 +1,18 @@
 """The usual condition indicators of a signal, as a table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import COUNT, POSITIVE, CutTransformer
 from .._checks import check_below_nyquist
-from .._compat import set_output
+from .._compat import output_format, set_output
+from .._containers import SIGNAL, object_array
+from .._rows import Rows, Shape
 from .._spectra import decibels, welch_power
-from .._validation import Rows, Shape
 from ._indicators import (
     SPECTRAL_NAMES,
     TIME_NAMES,
@@ -27,7 +30,8 @@ class SignalFeatures(CutTransformer):
     """Describe each channel by time, spectral and wavelet-packet indicators.
 
     All are averages or rates, apart from the extremes, so cuts of different lengths compare.
-    Columns are named ``<channel>_<indicator>``; the manual defines each one.
+    Columns are named ``<channel>_<indicator>``; the manual defines each one. The output is an
+    array of shape ``(n_cuts, n_features)`` or, for a frame or a Series, a DataFrame with its index.
 
     Parameters
     ----------
@@ -35,16 +39,20 @@ class SignalFeatures(CutTransformer):
         Sampling rate in hertz.
     channel_names : list of str, default=None
         The columns' prefixes; ``None`` gives ``ch0``, ``ch1`` and so on.
-    rpm : float, default=None
-        Spindle speed in revolutions a minute. With `n_teeth`, it adds the amplitudes of the first
-        five tooth-passing harmonics, as far as they lie below ``fs / 2``.
+    rpm : float or str, default=None
+        Spindle speed in revolutions a minute, or the frame's column that holds it. With `n_teeth`,
+        it adds the amplitudes of the first five tooth-passing harmonics, as far as they lie below
+        ``fs / 2`` for the slowest training cut. One that a faster cut takes beyond that is 0.
     n_teeth : int, default=None
         The cutter's number of teeth.
+    keep_columns : bool, default=False
+        Whether a frame's other columns follow the features, in a pandas DataFrame whose
+        ``attrs["context"]`` lists them. :class:`WearTracker` takes none of those for a feature.
 
     Attributes
     ----------
     n_fft_ : int
-        Samples in a segment of the Welch spectrum. It depends on the parameters alone.
+        Samples in a segment of the Welch spectrum. It depends on `fs` and the slowest speed.
 
     Examples
     --------
@@ -64,8 +72,9 @@ class SignalFeatures(CutTransformer):
     _parameter_constraints = {
         "fs": [POSITIVE],
         "channel_names": ["array-like", None],
-        "rpm": [POSITIVE, None],
+        "rpm": [POSITIVE, str, None],
         "n_teeth": [COUNT, None],
+        "keep_columns": ["boolean"],
     }
 
     def __init__(
@@ -73,40 +82,25 @@ class SignalFeatures(CutTransformer):
         fs: float,
         channel_names: list[str] | None = None,
         *,
-        rpm: float | None = None,
+        rpm: float | str | None = None,
         n_teeth: int | None = None,
+        keep_columns: bool = False,
     ) -> None:
         self.fs = fs
         self.channel_names = channel_names
         self.rpm = rpm
         self.n_teeth = n_teeth
+        self.keep_columns = keep_columns
 
-    # The output is a table, so scikit-learn's set_output applies. It wraps a class's own methods.
+    # The output is a table, so scikit-learn's set_output applies. `_wrap` follows it: its own
+    # wrapper would force the training frame's column names on a frame with other columns.
     set_output = set_output
 
-    def transform(self, X: Any) -> Any:
-        """Compute each cut's indicators.
-
-        Parameters
-        ----------
-        X : array, list of arrays or Series of arrays
-            The cuts.
-
-        Returns
-        -------
-        ndarray of shape (n_cuts, n_features)
-            The indicators; a DataFrame with the same index for a Series.
-        """
-        return super().transform(X)
-
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """Fit to `X` and transform it."""
-        return super().fit_transform(X)
-
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the column names. `input_features` is ignored."""
+        """Return the column names: the features and, with `keep_columns`, the frame's others."""
         check_is_fitted(self)
-        return np.array(self.column_names_, dtype=object)
+        columns = self._frame_columns() if input_features is None else list(input_features)
+        return object_array(self.column_names_ + self._kept(columns))
 
     def _fit(self, rows: Rows) -> None:
         default_names = [f"ch{index}" for index in range(self.n_channels_in_)]
@@ -119,21 +113,14 @@ class SignalFeatures(CutTransformer):
         if (self.rpm is None) != (self.n_teeth is None):
             raise ValueError("Tooth-passing harmonics need both rpm and n_teeth. Give both.")
 
-        # About a sixteenth of a second, and eight turns to part harmonics from run-out sidebands.
-        exponent = np.clip(round(np.log2(self.fs / 16)), 8, 14)
-        harmonics = np.array([])
-        if self.rpm and self.n_teeth:
-            exponent = np.clip(np.ceil(np.log2(8 * self.fs * 60 / self.rpm)), exponent, 20)
-            harmonics = self.rpm * self.n_teeth / 60 * np.arange(1, N_HARMONICS + 1)
-            check_below_nyquist(harmonics[0], self.fs, "rpm * n_teeth / 60")
-        self.n_fft_ = 2 ** int(exponent)
+        # The slowest cut needs the longest segment, and has the most harmonics below fs / 2.
+        rpm = min(self._speeds(rows), default=None)
+        self.n_fft_ = self._segment_size(rpm)
         self.band_weights_ = np.vstack(
             [
                 octaves := octave_weights(self.n_fft_),
                 packets := packet_weights(self.n_fft_),
-                teeth := harmonic_weights(
-                    self.n_fft_, harmonics[harmonics < self.fs / 2] / self.fs
-                ),
+                teeth := self._tooth_weights(rpm),
             ]
         ).astype(np.float32)
         self.band_splits_ = [len(octaves), len(octaves) + len(packets)]
@@ -145,16 +132,29 @@ class SignalFeatures(CutTransformer):
             *(f"tooth{index + 1}_amplitude" for index in range(len(teeth))),
         ]
         self.column_names_ = [f"{name}_{indicator}" for name in names for indicator in indicators]
+        self._check_no_clash(self._kept(self._frame_columns()))
 
     def _output_shape(self, shape: Shape) -> Shape:
         return (len(self.column_names_),)
 
-    def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
+    def _transform(self, rows: Rows) -> Any:
+        # For one speed, `band_weights_` holds the harmonics already.
+        speeds = self._speeds(rows) if isinstance(self.rpm, str) else []
+        return self._map_spans(
+            rows, lambda span: self._transform_batch(rows.read(span), speeds[span])
+        )
+
+    def _transform_batch(self, batch: np.ndarray, speeds: Sequence[float] = ()) -> np.ndarray:
         in_time, scaled, scale = time_indicators(batch, self.fs)
         # The spectrum of the rescaled signal neither overflows nor underflows float32.
         power = welch_power(scaled, self.n_fft_)
         bands = np.vecdot(power[..., None, :], self.band_weights_).astype(float)
         octaves, packets, teeth = np.split(bands, self.band_splits_, axis=-1)
+        for cut, rpm in enumerate(speeds):
+            n_fft, weights = self._segment_size(rpm), self._tooth_weights(rpm)[: teeth.shape[-1]]
+            own = power[cut] if n_fft == self.n_fft_ else welch_power(scaled[cut], n_fft)
+            teeth[cut] = 0
+            teeth[cut, :, : len(weights)] = np.vecdot(own[:, None], weights.astype(np.float32))
         columns = [
             in_time,
             spectral_indicators(power, self.fs),
@@ -164,5 +164,55 @@ class SignalFeatures(CutTransformer):
         ]
         return np.concatenate(columns, axis=-1).reshape(len(batch), -1)
 
+    def _speeds(self, rows: Rows) -> list[float]:
+        if self.rpm is None or self.n_teeth is None:
+            return []
+        speeds = rows.per_cut(self.rpm, "rpm")
+        fastest = int(np.argmax(speeds))
+        cut = f"{rows.name(fastest)}: " if isinstance(self.rpm, str) else ""
+        try:
+            check_below_nyquist(speeds[fastest] * self.n_teeth / 60, self.fs, "rpm * n_teeth / 60")
+        except ValueError as error:
+            raise ValueError(f"{cut}{error}") from None
+        return speeds
+
+    def _segment_size(self, rpm: float | None) -> int:
+        # About a sixteenth of a second, and eight turns to part harmonics from run-out sidebands.
+        exponent = np.clip(round(np.log2(self.fs / 16)), 8, 14)
+        if rpm:
+            exponent = np.clip(np.ceil(np.log2(8 * self.fs * 60 / rpm)), exponent, 20)
+        return 2 ** int(exponent)
+
+    def _tooth_weights(self, rpm: float | None) -> np.ndarray:
+        harmonics = np.array([])
+        if rpm and self.n_teeth:
+            harmonics = rpm * self.n_teeth / 60 * np.arange(1, N_HARMONICS + 1)
+        visible = harmonics[harmonics < self.fs / 2]
+        return harmonic_weights(self._segment_size(rpm), visible / self.fs)
+
     def _wrap(self, rows: Rows, outputs: Any) -> Any:
-        return rows.as_table(outputs, self.get_feature_names_out)
+        source, wanted = rows.pandas_source, output_format(self)
+        kept = self._kept(source.columns.tolist()) if isinstance(source, pd.DataFrame) else []
+        if wanted == "polars" and not kept:
+            import polars  # slow to import
+
+            return polars.DataFrame(outputs, schema=self.column_names_, orient="row")
+        if wanted == "default" and source is None:
+            return outputs
+        table = pd.DataFrame(outputs, index=rows.index, columns=self.column_names_, copy=False)
+        if source is not None and kept:
+            self._check_no_clash(kept)
+            table = pd.concat([table, source.drop(columns=SIGNAL)], axis=1)
+            table.attrs = {"context": kept}
+        return table
+
+    def _kept(self, columns: list[Any]) -> list[Any]:
+        is_kept = self.keep_columns and SIGNAL in columns
+        return [column for column in columns if column != SIGNAL] if is_kept else []
+
+    def _check_no_clash(self, kept: list[Any]) -> None:
+        if clashes := sorted(set(kept).intersection(self.column_names_)):
+            raise ValueError(
+                f"The column(s) {clashes} of X have the names of features. Rename or drop them, "
+                "or set other channel_names."
+            )

@@ -11,8 +11,9 @@ from safetensors import safe_open
 
 from .._base import CutTransformer, UnusableCutError
 from .._compat import StrOptions
+from .._rows import Rows, Shape
 from .._torch import resolve_device, to_tensor
-from .._validation import IMAGES, Rows, Shape
+from .._validation import IMAGES
 from ..nn import VGG16
 
 DEFAULT_WEIGHTS = "timm/vgg16.tv_in1k"

@@ -4,7 +4,8 @@ import matplotlib
 import numpy as np
 
 from .._base import CutTransformer
-from .._validation import IMAGES, Rows, Shape
+from .._rows import Rows, Shape
+from .._validation import IMAGES
 
 # Pixels of each channel from which its limits are estimated.
 SAMPLE_SIZE = 2**18

@@ -8,8 +8,8 @@ import numpy as np
 from .._base import COUNT, POSITIVE, CutTransformer
 from .._checks import check_below_nyquist
 from .._compat import Interval, StrOptions
+from .._rows import Rows, Shape
 from .._torch import resolve_device, to_tensor
-from .._validation import Rows, Shape
 from ._cwt import log_column_magnitude
 from ._wavelets import wavelet_spectrum
 

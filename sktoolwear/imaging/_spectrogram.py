@@ -4,8 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .._base import COUNT
+from .._rows import BATCH_VALUES, Shape
 from .._spectra import SpectralTransformer, segment_power
-from .._validation import BATCH_VALUES, Shape
 
 
 class STFTSpectrogram(SpectralTransformer):

@@ -91,9 +91,10 @@ def _choose(names: list[str], variable: Any, channels: Any) -> list[str]:
         if members := [name for name in names if _parent(name) == variable]:
             return members
     elif isinstance(channels, list | tuple):
-        named = [name for name in names if _leaf(name) in channels]
-        if named and len(named) == len(set(channels)):
-            return named
+        for wanted in ([getattr(one, "source", one) for one in channels], channels):
+            named = [name for name in names if _leaf(name) in wanted]
+            if named and len(named) == len(set(wanted)):
+                return named
     return [choose(names, variable, "variable")]
 
 

@@ -10,6 +10,7 @@ from sklearn.utils import Bunch
 
 from .._base import check_fits_in_memory
 from .._checks import select_channels
+from .._recording import ChannelName, as_recording
 from ._acquisition import read_lvm, read_parquet, read_tdms, read_wav
 from ._arrays import read_hdf5, read_matlab, read_numpy
 from ._columns import Column, FileProblem, Rate
@@ -57,7 +58,8 @@ def read_signal(
     -------
     Bunch
         ``signal``, float32 of shape ``(n_channels, n_times)``; ``fs``, or ``None`` if unknown; and
-        ``channel_names``, which are ``ch0``, ``ch1`` and so on where the file has none.
+        ``channel_names``, which are ``ch0``, ``ch1`` and so on where the file has none. The
+        array itself knows both too, so a model refuses it, or this whole result, at another rate.
 
     Examples
     --------
@@ -129,4 +131,8 @@ def _assemble(columns: list[Column], channels: Any, fs: float | None, time_colum
             )
         signal[row] = values
     rate = fs or (known[0].hertz if known else None)
-    return Bunch(signal=signal, fs=rate and float(rate), channel_names=[names[i] for i in chosen])
+    rate = rate and float(rate)
+    asked = chosen if channels is None else [channels] if np.isscalar(channels) else channels
+    pairs = zip(asked, chosen, strict=True)
+    names = [one if isinstance(one, ChannelName) else names[index] for one, index in pairs]
+    return Bunch(signal=as_recording(signal, rate, names), fs=rate, channel_names=list(names))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from sklearn.utils import check_consistent_length
 
 from .._checks import check_channels
-from .._validation import read_rows
+from .._validation import check_rate, read_one, read_rows
 from ..features._fft import FFTSpectrum
 from ..preprocessing._segmenter import CutSegmenter
 from ._axes import axes_or_new, literal
@@ -28,7 +28,7 @@ def plot_cut(
     Parameters
     ----------
     signal : array of shape (n_channels, n_times) or (n_times,)
-        The recording.
+        The recording; also a result of :func:`~sktoolwear.io.read_signal`, or one row of a frame.
     fs : float
         Sampling rate in hertz.
     channel : int, default=0
@@ -45,7 +45,7 @@ def plot_cut(
     Axes
         The axes.
     """
-    cut = _one_cut(signal, channel)
+    cut = _one_cut(signal, fs, channel, "plot_cut")
     start, stop = CutSegmenter(fs).find_bounds([cut])[0] if bounds is None else bounds
     ax = axes_or_new(ax)
     ax.plot(np.arange(cut.shape[1]) / fs, cut[channel], linewidth=0.4)
@@ -62,7 +62,7 @@ def plot_spectra(
 
     Parameters
     ----------
-    X : array, list of arrays or Series of arrays
+    X : DataFrame, array, or list or Series of arrays
         The cuts.
     y : array-like of shape (n_cuts,)
         Their stages or classes. Unlabelled cuts are skipped.
@@ -80,9 +80,11 @@ def plot_spectra(
     Axes
         The axes.
     """
-    check_consistent_length(X, y)
-    step = FFTSpectrum(fs, n_fft)
-    spectra = step.fit_transform([_one_cut(cut, channel)[[channel]] for cut in read_rows(X).items])
+    rows, step = read_rows(X), FFTSpectrum(fs, n_fft)
+    check_consistent_length(rows.items, y)
+    check_rate(rows, fs, "plot_spectra")
+    check_channels([channel], rows.shapes[0][0], "[channel]")
+    spectra = step.fit_transform([cut[[channel]] for cut in rows.items])
     ax = axes_or_new(ax)
     for stage, mean in pd.DataFrame(spectra[:, 0]).groupby(np.asarray(y)).mean().iterrows():
         ax.plot(step.frequencies_, mean, linewidth=1, label=literal(stage))
@@ -99,7 +101,7 @@ def plot_scalogram(
     Parameters
     ----------
     signal : array of shape (n_channels, n_times) or (n_times,)
-        The recording.
+        The recording; also a result of :func:`~sktoolwear.io.read_signal`, or one row of a frame.
     fs : float
         Sampling rate in hertz.
     channel : int, default=0
@@ -116,7 +118,8 @@ def plot_scalogram(
     """
     from ..imaging._scalogram import CWTScalogram  # the only figure that needs torch
 
-    samples, step = _one_cut(signal, channel)[[channel]], CWTScalogram(fs, **parameters)
+    samples = _one_cut(signal, fs, channel, "plot_scalogram")[[channel]]
+    step = CWTScalogram(fs, **parameters)
     image = step.fit_transform([samples])[0, 0]
     times = (np.arange(image.shape[1]) + 0.5) * samples.shape[1] / fs / image.shape[1]
     ax = axes_or_new(ax)
@@ -126,7 +129,7 @@ def plot_scalogram(
     return ax
 
 
-def _one_cut(signal: Any, channel: int) -> np.ndarray:
-    cut = read_rows([np.asarray(signal)]).items[0]
+def _one_cut(signal: Any, fs: float, channel: int, owner: str) -> np.ndarray:
+    cut = read_one(signal, fs, owner).items[0]
     check_channels([channel], len(cut), "[channel]")
     return cut

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.signal import butter, sosfilt, sosfilt_zi
 
-from .._base import COUNT, POSITIVE, CutTransformer, map_threads
+from .._base import COUNT, POSITIVE, SampleTransformer, map_threads
 from .._checks import check_below_nyquist, check_channels
 from .._compat import StrOptions
-from .._validation import Rows
+from .._rows import Rows
 
 
-class ButterworthFilter(CutTransformer):
+class ButterworthFilter(SampleTransformer):
     """Filter some or all channels forwards and backwards, as `scipy.signal.sosfiltfilt` does.
 
     Parameters

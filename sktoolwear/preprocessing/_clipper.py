@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from .._base import POSITIVE, CutTransformer
+from .._base import POSITIVE, SampleTransformer
+from .._rows import Rows
 
 NEIGHBOURHOOD = 25
 MAX_SPIKE_WIDTH = 3
 
 
-class OutlierClipper(CutTransformer):
+class OutlierClipper(SampleTransformer):
     """Replace isolated spikes, such as electrical glitches, and leave real impacts alone.
 
     A sample is a spike when it lies `threshold` times farther from its cut's median than both the
@@ -22,6 +23,13 @@ class OutlierClipper(CutTransformer):
     threshold : float, default=3.0
         How many times a spike must exceed its surroundings.
 
+    Attributes
+    ----------
+    neighbourhood_ : int
+        The samples on each side that a spike is compared with.
+    max_spike_width_ : int
+        The most samples in a spike.
+
     Examples
     --------
     >>> import numpy as np
@@ -32,14 +40,19 @@ class OutlierClipper(CutTransformer):
     True
     """
 
+    neighbourhood_: int = NEIGHBOURHOOD
+    max_spike_width_: int = MAX_SPIKE_WIDTH
     _parameter_constraints = {"threshold": [POSITIVE]}
 
     def __init__(self, threshold: float = 3.0) -> None:
         self.threshold = threshold
 
+    def _fit(self, rows: Rows) -> None:
+        self.neighbourhood_, self.max_spike_width_ = NEIGHBOURHOOD, MAX_SPIKE_WIDTH
+
     def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
         cleaned = batch.copy()
-        if batch.shape[-1] > NEIGHBOURHOOD:
+        if batch.shape[-1] > self.neighbourhood_:
             for channel in cleaned.reshape(-1, batch.shape[-1]):
                 self._remove_spikes(channel)
         return cleaned
@@ -51,10 +64,10 @@ class OutlierClipper(CutTransformer):
         distance = np.abs(channel - centre)
         typical = 1.4826 * np.median(np.abs(sample - centre))
         suspects = np.flatnonzero(distance > self.threshold * typical)
-        reach = MAX_SPIKE_WIDTH + NEIGHBOURHOOD // 2
+        reach = self.max_spike_width_ + self.neighbourhood_ // 2
         if len(suspects) == 0:
             return
-        nearby = maximum_filter1d(np.pad(distance, reach), NEIGHBOURHOOD, mode="constant")
+        nearby = maximum_filter1d(np.pad(distance, reach), self.neighbourhood_, mode="constant")
         surroundings = np.maximum(nearby[suspects], nearby[suspects + 2 * reach])
         spikes = suspects[distance[suspects] > self.threshold * surroundings]
         if len(spikes):

@@ -5,14 +5,14 @@ from fractions import Fraction
 import numpy as np
 from scipy.signal import resample_poly
 
-from .._base import POSITIVE, CutTransformer
-from .._validation import Rows, Shape
+from .._base import POSITIVE, SampleTransformer
+from .._rows import Rows, Shape
 
 # The anti-aliasing filter has twenty taps for each unit of the ratio's larger term.
 MAX_RATIO_TERM = 100_000
 
 
-class Resampler(CutTransformer):
+class Resampler(SampleTransformer):
     """Change the sampling rate with an anti-aliasing polyphase filter.
 
     Parameters
@@ -53,6 +53,9 @@ class Resampler(CutTransformer):
             )
         terms = Fraction(slow / fast).limit_denominator(MAX_RATIO_TERM).as_integer_ratio()
         self.up_, self.down_ = terms if self.target_fs < self.fs else terms[::-1]
+
+    def _output_rate(self) -> float:
+        return float(self.target_fs)
 
     def _output_shape(self, shape: Shape) -> Shape:
         return shape[0], -(-shape[1] * self.up_ // self.down_)

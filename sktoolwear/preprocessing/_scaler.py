@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._base import CutTransformer, map_threads
-from .._validation import Rows
+from .._base import SampleTransformer, map_threads
+from .._rows import Rows
 
 
-class ChannelScaler(CutTransformer):
+class ChannelScaler(SampleTransformer):
     """Give each channel zero mean and unit spread over all training cuts.
 
     Cuts are never scaled one by one, because their amplitude is the sign of wear.

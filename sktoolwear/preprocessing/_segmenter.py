@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from .._base import COUNT, POSITIVE, CutTransformer, UnusableCutError, map_threads
+from .._base import COUNT, POSITIVE, SampleTransformer, UnusableCutError, map_threads
 from .._checks import check_channels
 from .._compat import StrOptions
-from .._validation import Rows, Shape, read_rows
+from .._rows import Rows, Shape
+from .._validation import check_rate, read_rows
 from ._engagement import find_bounds_by_difference, find_passes
+from ._rules import Rules
 
-TRIMMED_SHARE = 0.025
 
-
-class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Keep the steady part of each cut, without idling, entry and exit.
 
     Parameters
@@ -32,8 +32,9 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
         The channels to judge by; ``None`` is all. The output always has every channel.
     max_duration : float, default=None
         The most seconds that ``duration="auto"`` may keep.
-    rpm : float, default=None
-        Spindle speed in revolutions a minute, for ``method="difference"``.
+    rpm : float or str, default=None
+        Spindle speed in revolutions a minute, or the frame's column that holds it, for
+        ``method="difference"``.
     n_teeth : int, default=None
         The cutter's number of teeth, for ``method="difference"``.
 
@@ -41,6 +42,8 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
     ----------
     n_times_ : int or None
         The length of each output cut, in samples.
+    rules_ : object
+        The thresholds that tell idling from cutting. A stored model keeps those of its fit.
     n_channels_in_ : int
         The number of channels seen in `fit`.
 
@@ -54,13 +57,14 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
     """
 
     n_times_: int | None
+    rules_: Rules = Rules()
     _parameter_constraints = {
         "fs": [POSITIVE],
         "duration": [POSITIVE, StrOptions({"auto"}), None],
         "method": [StrOptions({"envelope", "difference", "trim"})],
         "channels": ["array-like", None],
         "max_duration": [POSITIVE, None],
-        "rpm": [POSITIVE, None],
+        "rpm": [POSITIVE, str, None],
         "n_teeth": [COUNT, None],
     }
 
@@ -72,7 +76,7 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
         channels: list[int] | None = None,
         *,
         max_duration: float | None = None,
-        rpm: float | None = None,
+        rpm: float | str | None = None,
         n_teeth: int | None = None,
     ) -> None:
         self.fs = fs
@@ -88,7 +92,7 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
 
         Parameters
         ----------
-        X : array, list of arrays or Series of arrays
+        X : DataFrame, array, or list or Series of arrays
             The recordings.
 
         Returns
@@ -97,21 +101,26 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
             The first steady sample and the one after the last.
         """
         self._validate_params()
-        return self._bounds(read_rows(X))
+        rows = read_rows(X)
+        check_rate(rows, self.fs, type(self).__name__)
+        return self._bounds(rows)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit to `X` and transform it, locating each cut once."""
         self._validate_params()
         rows = read_rows(X, estimator=self)
-        bounds = self._bounds(rows)
-        self._fit(rows, bounds)
-        return rows.like_input(self._transform(rows, bounds))
+        return self._wrap(rows, self._transform(rows, self._learn(rows)))
 
-    def _fit(self, rows: Rows, bounds: np.ndarray | None = None) -> None:
+    def _fit(self, rows: Rows) -> None:
+        self._learn(rows)
+
+    def _learn(self, rows: Rows) -> np.ndarray | None:
+        """Fit, and return the cuts' bounds if that took them."""
         self._judged_channels(rows)
-        self.n_times_ = None
+        self._speeds(rows)
+        self.rules_, self.n_times_, bounds = Rules(), None, None
         if self.duration == "auto":
-            steady = np.diff(self._bounds(rows) if bounds is None else bounds)
+            steady = np.diff(bounds := self._bounds(rows))
             lengths = np.array(rows.shapes)[:, 1]
             # Where lengths vary, a later recording may be shorter than any seen here.
             room = np.median(lengths) / 2 if np.ptp(lengths) else np.inf
@@ -119,6 +128,7 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
             self.n_times_ = max(1, int(min(np.quantile(steady, 0.1), lengths.min(), room, allowed)))
         elif self.duration is not None:
             self.n_times_ = max(1, round(float(self.duration) * self.fs))
+        return bounds
 
     def _output_shape(self, shape: Shape) -> Shape:
         if self.n_times_ is not None and shape[1] < self.n_times_:
@@ -143,31 +153,37 @@ class CutSegmenter(CutTransformer, auto_wrap_output_keys=None):  # type: ignore[
             return [_read_only(part.astype(np.float32, copy=False)) for part in parts]
         return np.stack(parts, out=self._allocate(shapes), casting="unsafe")
 
-    def _judged_channels(self, rows: Rows) -> list[int] | slice:
-        if self.method == "difference" and (self.rpm is None or self.n_teeth is None):
+    def _speeds(self, rows: Rows) -> list[Any]:
+        if self.method != "difference":
+            return [None] * len(rows)
+        if self.rpm is None or self.n_teeth is None:
             raise ValueError('method="difference" needs rpm and n_teeth. Give both.')
+        return rows.per_cut(self.rpm, "rpm")
+
+    def _judged_channels(self, rows: Rows) -> list[int] | slice:
         if self.channels is None:
             return slice(None)
         return check_channels(self.channels, rows.shapes[0][0], "channels")
 
     def _bounds(self, rows: Rows) -> np.ndarray:
-        channels = self._judged_channels(rows)
+        channels, speeds = self._judged_channels(rows), self._speeds(rows)
 
         def locate(span: slice) -> list[tuple[int, int]]:
-            return [self._locate(cut[channels]) for cut in rows.read(span)]
+            cuts = zip(rows.read(span), speeds[span], strict=True)
+            return [self._locate(cut[channels], rpm) for cut, rpm in cuts]
 
         # On short cuts the work is the interpreter's, and threads only take turns.
         return np.concatenate(
             map_threads(locate, rows.spans(), threaded=rows.items[0].size > 2**19)
         )
 
-    def _locate(self, cut: np.ndarray) -> tuple[int, int]:
+    def _locate(self, cut: np.ndarray, rpm: float | None) -> tuple[int, int]:
         if self.method == "trim":
-            margin = int(TRIMMED_SHARE * cut.shape[1])
+            margin = int(self.rules_.trimmed_share * cut.shape[1])
             return margin, cut.shape[1] - margin
-        if self.method == "difference" and self.rpm and self.n_teeth:
-            return find_bounds_by_difference(cut, 60 * self.fs / self.rpm, self.n_teeth)
-        steady_parts = [one.steady for one in find_passes(cut, self.fs)]
+        if rpm and self.n_teeth:
+            return find_bounds_by_difference(cut, 60 * self.fs / rpm, self.n_teeth, self.rules_)
+        steady_parts = [one.steady for one in find_passes(cut, self.fs, self.rules_)]
         return max(reversed(steady_parts), key=lambda part: part[1] - part[0])
 
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._base import COUNT, CutTransformer, UnusableCutError
+from .._base import COUNT, SampleTransformer, UnusableCutError
 from .._compat import StrOptions
-from .._validation import Rows, Shape
+from .._rows import Rows, Shape
 
 
-class Windower(CutTransformer):
+class Windower(SampleTransformer):
     """Split each cut into windows: ``(n, c, t)`` becomes ``(n, n_windows, c, size)``.
 
     Samples after the last whole window are dropped. For a float32 array and no `n_windows` the

@@ -143,7 +143,7 @@ def test_a_gpu_model_loads_without_a_gpu(table):
     net, loaded = dense().fit(*table), sk.DenseClassifier.__new__(sk.DenseClassifier)
     loaded.__setstate__(net.__getstate__() | {"device": "cuda:0"})
     assert_array_equal(loaded.predict_proba(table[0]), net.predict_proba(table[0]))
-    with pytest.raises(ValueError, match="no CUDA device"):
+    with pytest.raises(ValueError, match="no such device"):
         dense(device="cuda").fit(*table)
 
 

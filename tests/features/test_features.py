@@ -5,8 +5,8 @@ import torch
 from numpy.testing import assert_allclose
 from scipy import signal, stats
 
-from benchmarks.references import plain_vgg16
 from sktoolwear import FFTSpectrum, SignalFeatures, VGG16Features
+from tests.references import plain_vgg16
 
 FS = 8000
 

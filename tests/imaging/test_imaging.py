@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import signal
 
-from benchmarks.references import exact_scalogram
 from sktoolwear import Colorizer, CWTScalogram, GaussianSmoother, STFTSpectrogram
+from tests.references import exact_scalogram
 
 FS = 10_000
 

@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from benchmarks.references import PlainHiMDTCN, matching_layers
 from sktoolwear.nn import HiMDTCN, MultiScaleResNet
+from tests.references import PlainHiMDTCN, matching_layers
 
 
 def as_ours(ours, theirs):

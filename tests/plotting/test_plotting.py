@@ -31,6 +31,18 @@ def test_spectra(ax):
     assert_allclose(worn[worn[:, 1].argmax()], [125, new[:, 1].max() + 20], atol=1e-3)
 
 
+def test_signal_plots_take_the_frame_and_check_its_rate(ax, milling):
+    frame = milling.frame
+    plotting.plot_spectra(frame, milling.target, milling.fs, ax=ax)
+    for row in (frame.iloc[3], frame.iloc[[3]]):
+        plotting.plot_cut(row, milling.fs, ax=ax)
+        assert_allclose(ax.lines[-1].get_ydata(), milling.data[3, 0])
+    with pytest.raises(ValueError, match="takes one recording, not 36"):
+        plotting.plot_cut(frame, milling.fs, ax=ax)
+    with pytest.raises(ValueError, match="plot_spectra takes 1000 Hz"):
+        plotting.plot_spectra(frame, milling.target, 1000, ax=ax)
+
+
 def test_scalogram(ax):
     mesh = plotting.plot_scalogram(TONE, 1000, ax=ax).collections[0]
     row = mesh.get_array()[:, 100].argmax()

@@ -118,3 +118,11 @@ def test_bounds_lie_inside_and_ignore_the_unit(amplitudes, length, exponent):
     start, stop = bounds_of(cut)
     assert 0 <= start < stop <= length
     assert bounds_of(cut * 2.0**exponent) == pytest.approx((start, stop), abs=100)
+
+
+def test_a_fitted_segmenter_follows_its_own_rules(milling):
+    fitted = CutSegmenter(milling.fs, None).fit(milling.data[:1])
+    assert fitted.transform(milling.data[:1])[0].shape != milling.data[0].shape
+    fitted.rules_.min_contrast = 1e9
+    assert fitted.transform(milling.data[:1])[0].shape == milling.data[0].shape
+    assert fitted.fit_transform(milling.data[:1])[0].shape != milling.data[0].shape

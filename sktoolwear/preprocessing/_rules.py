@@ -1,0 +1,67 @@
+"""The judgement in finding a cut, as named values that a fitted segmenter keeps."""
+
+from dataclasses import dataclass
+
+from .._fitted import Part
+
+
+@dataclass
+class Rules(Part, kind="engagement"):
+    """Where idling ends and steady cutting begins. A share is of the recording, unless it says."""
+
+    # A block is long enough to average over teeth, and short enough to place an edge.
+    block_seconds: float = 0.02
+    most_blocks: int = 200
+    wanted_blocks: int = 48
+    blocks_per_gap: int = 4
+    min_block_samples: int = 8
+    # Fewer blocks than this leave nothing after smoothing.
+    min_blocks: int = 16
+    # A pause of this many seconds parts two passes; in a short recording, a shorter one does too.
+    min_gap: float = 0.4
+
+    # The machine rests in the blocks that vibrate least or, failing that, whose levels are lowest.
+    rest_blocks: int = 5
+    rest_level_weight: float = 0.25
+    # A flat block at this many times the channel's lowest level is clipped, not quiet.
+    clipped_level: float = 1.01
+    # This share of a channel's mean power keeps digital silence from outweighing other changes.
+    silence_floor: float = 1e-3
+
+    # A channel tells idle from cutting only if its magnitude changes by this factor, and by this
+    # many times its jitter.
+    min_contrast: float = 1.5
+    jitter_factor: float = 8.0
+    # Beyond this factor a cut is no more of a cut, so a loud pass does not hide a quiet one.
+    full_contrast: float = 4.0
+
+    # Loud stretches that are all this brief, and together this rare, are knocks.
+    knock_seconds: float = 0.15
+    knock_share: float = 0.35
+    # So are longer ones that are rarer still, or that a minority of the channels hears.
+    burst_seconds: float = 1.0
+    burst_share: float = 0.06
+    minority_burst_share: float = 0.2
+    minority: float = 0.5
+    # Loud ends below these shares are an idle machine around a quieter cut.
+    both_ends_share: float = 0.55
+    one_end_share: float = 0.2
+
+    # Cutting is steady while the magnitude stays within this share of the pass's median, or within
+    # this many times its scatter.
+    steady_tolerance: float = 0.08
+    scatter_factor: float = 2.0
+    # A plateau lasts this many blocks, and one of this many parts of its pass.
+    plateau_blocks: int = 4
+    plateau_parts: int = 12
+    # The widest median, in blocks, that calms a plateau.
+    max_median_blocks: int = 31
+
+    # method="difference": the smoothing in tooth periods, as the paper's equation 5 gives; the
+    # standard deviations by which an edge exceeds the mean change; its share of the top force.
+    smoothing_teeth: int = 5
+    edge_deviations: float = 0.5
+    edge_height: float = 0.1
+
+    # method="trim": what is dropped at each end.
+    trimmed_share: float = 0.025
