@@ -12,8 +12,10 @@ from ..io._signal import read_signal
 from ._bunch import make_bunch
 from ._cache import read_cached
 from ._problems import raise_problems
-from ._simulator import CHANNELS, N_TEETH, RPM
 
+CHANNELS = ("force_x", "force_y", "force_z", "vibration_x", "vibration_y", "vibration_z", "ae_rms")
+RPM, N_TEETH = 10_400, 3
+FS = 50_000.0
 FIRST_CUTS_OF_STAGES = (51, 176)
 
 DESCRIPTION = """\
@@ -98,7 +100,7 @@ def load_phm2010(
         wear=np.array([readings.get(key, np.nan) for key in keys]) / 1000,
         target=np.digitize(table["age"], FIRST_CUTS_OF_STAGES) if thresholds is None else None,
         thresholds=thresholds,
-        fs=50_000.0,
+        fs=FS,
         channel_names=CHANNELS,
         description=DESCRIPTION,
         rpm=RPM,

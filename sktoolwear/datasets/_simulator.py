@@ -11,9 +11,8 @@ from sklearn.utils import Bunch, check_random_state
 from .._base import COUNT, POSITIVE, check_fits_in_memory, map_threads
 from .._compat import Interval, validate_params
 from ._bunch import make_bunch
+from ._phm2010 import CHANNELS, N_TEETH, RPM
 
-CHANNELS = ("force_x", "force_y", "force_z", "vibration_x", "vibration_y", "vibration_z", "ae_rms")
-RPM, N_TEETH = 10_400, 3
 THRESHOLDS = (0.085, 0.13)
 
 # Each channel's mean and spread at these wear values, near those of the PHM2010 recordings.
