@@ -22,12 +22,11 @@ class Recording(np.ndarray):
 
     The array carries them, and not the table around it, so they survive any join or selection of
     rows, and leave with the samples when those are replaced. Indexing may thin out or reorder the
-    samples, and so gives a plain array.
+    samples, and so gives an array that knows neither.
     """
 
     fs: float | None = None
     channel_names: Sequence[str] | None = None
-    _plain: type[np.ndarray] = np.ndarray
 
     def __array_finalize__(self, source: Any) -> None:
         super().__array_finalize__(source)
@@ -40,7 +39,7 @@ class Recording(np.ndarray):
         return array[()] if return_scalar else np.asarray(array)
 
     def __getitem__(self, key: Any) -> Any:
-        return self.view(self._plain)[key]
+        return self.view(np.ndarray)[key]
 
     def __reduce_ex__(self, protocol: Any) -> tuple:
         return as_recording, (np.asarray(self), self.fs, self.channel_names)
@@ -52,7 +51,10 @@ class Recording(np.ndarray):
 class MappedRecording(Recording, np.memmap):
     """A recording whose samples stay in a file."""
 
-    _plain = np.memmap
+    def __getitem__(self, key: Any) -> Any:
+        part = self.view(np.memmap)[key]
+        # joblib would send a plain memmap itself, and garbles one that is reversed or transposed.
+        return as_recording(part, None, None) if isinstance(part, np.memmap) else part
 
 
 def as_recording(

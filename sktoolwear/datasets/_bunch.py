@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from .._recording import as_recording
 from .._validation import object_series
 from ..wear._stager import stages_of
 
@@ -27,10 +28,12 @@ def make_bunch(
 
     The target is given, or else follows from `wear` and `thresholds`.
     """
+    names = list(channel_names)
+    recordings = [as_recording(cut, fs, names) for cut in data]
     frame = table.reset_index(drop=True)
-    frame.insert(0, "signal", object_series(data))
+    frame.insert(0, "signal", object_series(recordings))
     return Bunch(
-        data=data,
+        data=data if isinstance(data, np.ndarray) else recordings,
         target=stages_of(wear, thresholds) if target is None else target,
         thresholds=thresholds,
         wear=wear,

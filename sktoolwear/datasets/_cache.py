@@ -1,20 +1,16 @@
-"""Parse recordings once, into one memory-mapped file.
+"""Parse each file once: what identifies a file, and which files a load must parse or copy."""
 
-The file holds all samples as float32, then an index in JSON, then the index's length. Its name is
-a digest of its sources' sizes and times, and it appears only when complete. One file rather than
-one a cut, because every open map uses up a file descriptor.
-"""
-
+import hashlib
 import json
 import os
-import threading
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pooch
 from sklearn.utils import Bunch
@@ -22,107 +18,121 @@ from tqdm.auto import tqdm
 
 from .. import __version__
 from .._base import map_threads
-from ..io._atomic import atomic_writer
 from ..io._signal import read_signal
+from . import _workers  # noqa: F401 (teaches joblib to send cached cuts by reference)
+from ._packs import Entry, find_entries, pack_writer, sweep
 
-DAY = 86_400
+# Raise this whenever read_signal's result for some file changes, or the layout of a pack.
+READER_REVISION = 1
+MAX_OPEN_PACKS = 32
+N_ATTEMPTS = 3
 
 
 def cache_folder() -> Path:
     """Return where downloads and parsed recordings are kept."""
-    return Path(os.environ.get("SKTOOLWEAR_CACHE") or pooch.os_cache("sktoolwear"))
+    return Path(os.environ.get("SKTOOLWEAR_CACHE") or pooch.os_cache("sktoolwear")).resolve()
 
 
 def read_cached(
     root: Path, files: list[Path], progress: bool, **options: Any
 ) -> tuple[dict[Path, Bunch], list[str]]:
     """Return `read_signal`'s result for each readable file, and what is wrong with the others."""
-    stats = [file.stat() for file in files]
-    keys = [
-        f"{file.resolve()} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns} {__version__}"
-        for file, stat in zip(files, stats, strict=True)
-    ]
-    slot = joblib.hash((str(root.resolve()), options))[:16]
-    path = cache_folder() / f"{slot}-{joblib.hash(keys)[:16]}.f32"
-    problems: list[str] = []
-    if len(stored := _open(path)) < len(files):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        for earlier in path.parent.glob(f"{slot}-*.f32"):
-            stored |= _open(earlier)
+    folder, series = cache_folder(), _series(root, options)
+    keys = {file: _key(root, file) for file in files}
+    found = find_entries(folder, series, set(keys.values()))
+    entries = {file: found[key] for file, key in keys.items() if key in found}
+    kept = _packs_to_keep(list(entries.values()), adding=len(entries) < len(keys))
+    recordings = {}
+    for file, entry in entries.items():
+        if entry.pack in kept and (recording := _load(entry)):
+            recordings[file] = recording
 
-        sources = dict(zip(keys, files, strict=True))
-        problems = _write(
-            path, keys, lambda key: stored.get(key) or _parse(sources[key], options), progress
-        )
-        stored = _open(path)
-        _remove_stale(path, slot)
-    pairs = zip(files, keys, strict=True)
-    return {file: stored[key] for file, key in pairs if key in stored}, problems
-
-
-def _parse(file: Path, options: dict[str, Any]) -> Bunch | str:
-    try:
-        recording = read_signal(file, **options)
-    except (ValueError, OSError) as error:
-        return str(error)
-    if not np.isfinite(recording.signal).all():
-        return f"{file} holds NaN or infinity. Repair it, or select other channels."
-    return recording
-
-
-def _write(
-    path: Path, keys: list[str], fetch: Callable[[str], Bunch | str], progress: bool
-) -> list[str]:
-    """Store each recording as soon as it is parsed, so that few are in memory at once."""
-    index: dict[str, list] = {}
-    turn = threading.Lock()
-    bar = tqdm(total=len(keys), unit="file", disable=not progress or None)
-
-    def store(key: str) -> str | None:
-        result = fetch(key)
-        bar.update()
-        if isinstance(result, str):
-            return result
-        with turn:
-            index[key] = [file.tell() // 4, result.signal.shape, result.fs, result.channel_names]
-            file.write(result.signal.data)
-        if result.signal.nbytes > 2**20:
-            os.fsync(file.fileno())  # the disk works now, while other threads parse
+    def store(file: Path) -> str | None:
+        """Write a recording as soon as it is parsed, so that few are in memory at once."""
+        try:
+            key, copied = keys[file], _load(entries.get(file))
+            key, recording = (key, copied) if copied else _parse(root, file, key, options)
+        except (ValueError, OSError) as error:
+            return str(error)
+        finally:
+            bar.update()
+        written[file] = add(key, recording)
         return None
 
-    with bar, atomic_writer(path) as file:
-        problems = list(filter(None, map_threads(store, keys)))
-        encoded = json.dumps(index).encode()
-        encoded += b" " * (-len(encoded) % 4)
-        file.write(encoded + len(encoded).to_bytes(8, "little"))
-    return problems
+    problems: list[str] = []
+    written: dict[Path, Entry] = {}
+    if missing := [file for file in keys if file not in recordings]:
+        bar = tqdm(total=len(missing), unit="file", disable=not progress or None)
+        with bar, pack_writer(folder, series) as add:
+            problems = list(filter(None, map_threads(store, missing)))
+        recordings |= {file: entry.load() for file, entry in written.items()}
+    sweep(folder, used=kept)
+    return {file: recordings[file] for file in keys if file in recordings}, problems
 
 
-def _open(path: Path) -> dict[str, Bunch]:
-    """Return a cache file's recordings; none if it is missing or damaged."""
-    try:
-        samples = np.memmap(path, np.float32, "r")
-        n_words = int.from_bytes(samples[-2:].tobytes(), "little") // 4
-        if n_words >= len(samples):
-            return {}
-        return {
-            key: Bunch(
-                signal=samples[start : start + shape[0] * shape[1]].reshape(shape),
-                fs=fs,
-                channel_names=names,
-            )
-            for key, (start, shape, fs, names) in json.loads(
-                samples[-2 - n_words : -2].tobytes()
-            ).items()
-        }
-    except (OSError, ValueError):
-        return {}
+def _series(root: Path, options: dict[str, Any]) -> str:
+    """Name the packs of one folder, read in one way. Renaming the folder keeps the name."""
+    root = root.resolve()
+    # An inode is unique only on its volume, whose device number may change with every restart.
+    volume = next((path for path in (root, *root.parents) if os.path.ismount(path)), root)
+    if isinstance(options.get("fs"), Real):
+        options = options | {"fs": float(options["fs"])}
+    identity = [__version__, READER_REVISION, volume, root.stat().st_ino or root]
+    text = json.dumps(_normalised([identity, sorted(options.items())]), default=repr)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _remove_stale(current: Path, slot: str) -> None:
-    for path in current.parent.glob(f"{slot}-*"):
-        with suppress(OSError):
-            # A recent partial file may belong to a run that is still writing it.
-            abandoned = path.suffix == ".f32" or path.stat().st_mtime < time.time() - DAY
-            if path != current and abandoned:
-                path.unlink()
+def _normalised(value: Any) -> Any:
+    """Return one form for all the ways to write an option."""
+    if isinstance(value, str):
+        return value, getattr(value, "source", value)  # a ChannelName may select by either
+    if hasattr(value, "tolist"):
+        return _normalised(value.tolist())
+    return [_normalised(item) for item in value] if isinstance(value, Sequence) else value
+
+
+def _key(root: Path, file: Path) -> str:
+    """Identify a file's content within its series. Some file systems give every file inode 0."""
+    stat = file.stat()
+    inode = stat.st_ino or file.resolve()
+    name = "/".join(file.parts[len(root.parts) :])  # relative_to is slow
+    return f"{name} {inode} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
+def _packs_to_keep(entries: list[Entry], adding: bool) -> set[str]:
+    """Return the packs to map. Of too many, the small ones are left to be merged into a new one."""
+    sizes: Counter[str] = Counter()
+    for entry in entries:
+        sizes[entry.pack] += entry.shape[0] * entry.shape[1]
+    too_many = len(sizes) + adding > MAX_OPEN_PACKS
+    return {pack for pack, _ in sizes.most_common(MAX_OPEN_PACKS // 2 if too_many else None)}
+
+
+def _load(entry: Entry | None) -> Bunch | None:
+    with suppress(OSError):  # the pack was deleted since its index was read
+        return entry.load() if entry else None
+    return None
+
+
+def _parse(root: Path, file: Path, key: str, options: dict[str, Any]) -> tuple[str, Bunch]:
+    """Return a file's recording, and the key that it had all the while it was read."""
+    for _ in range(N_ATTEMPTS):
+        _let_clock_tick(file)
+        recording = read_signal(file, **options)
+        before, key = key, _key(root, file)
+        if key == before:
+            if not np.isfinite(recording.signal).all():
+                raise ValueError(
+                    f"{file} holds NaN or infinity. Repair it, or select other channels."
+                )
+            return key, recording
+    raise ValueError(f"{file} keeps changing while it is read. Load it once it is complete.")
+
+
+def _let_clock_tick(file: Path) -> None:
+    """Wait until a further change would give the file another time, and so another key."""
+    stat = file.stat()
+    changed = max(stat.st_mtime, stat.st_ctime)
+    tick = 2 if changed.is_integer() else 0.02  # FAT counts in twos of seconds
+    if -tick < (age := time.time() - changed) < tick:
+        time.sleep(tick - age)

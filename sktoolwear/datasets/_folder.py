@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from .._compat import StrOptions, validate_params
+from .._recording import ChannelName
 from ..io._columns import Rate
 from ..wear._stager import WearStager
 from ._bunch import make_bunch
@@ -83,9 +84,9 @@ def load_folder(
     Returns
     -------
     Bunch
-        ``data``, a list of memory-mapped arrays in the table's order; ``target``, ``wear``,
-        ``groups``, ``fs``, ``channel_names``, ``DESCR``, ``frame``, ``thresholds`` and ``files``.
-        A cut without a reading has NaN as its wear and target.
+        ``data``, a list of read-only, memory-mapped arrays in the table's order; ``target``,
+        ``wear``, ``groups``, ``fs``, ``channel_names``, ``DESCR``, ``frame``, ``thresholds`` and
+        ``files``. A cut without a reading has NaN as its wear and target.
 
     Examples
     --------
@@ -166,9 +167,11 @@ def _common_format(
                 f"{file} has the channels {one.channel_names}, and most files {list(names)}. "
                 "Select the common ones, by name, with channels=."
             )
-    if channel_names is not None and len(channel_names) != len(names):
+    if channel_names is None:
+        return rate, list(names), problems
+    if len(channel_names) != len(names):
         problems.append(f"channel_names has {len(channel_names)} names for {len(names)} channels.")
-    return rate, list(names if channel_names is None else channel_names), problems
+    return rate, list(map(ChannelName, channel_names, names)), problems
 
 
 def _check_rows(table: pd.DataFrame) -> list[str]:

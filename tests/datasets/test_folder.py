@@ -1,11 +1,9 @@
-import os
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from sktoolwear.datasets import _cache, load_folder, make_milling, slice_recordings
+from sktoolwear.datasets import load_folder, make_milling, slice_recordings
 
 LABELS = "file,tool,wear,feed\n" + "".join(
     f"{tool}/{number:02d}.csv,{tool},{wear},0.25\n"
@@ -144,37 +142,20 @@ def test_files_without_a_rate_need_one(tmp_path):
     assert load_folder(tmp_path, fs=100).fs == 100
 
 
-def test_the_cache_parses_only_what_changed(folder, monkeypatch):
-    parsed, read_signal = [], _cache.read_signal
-    monkeypatch.setattr(
-        _cache, "read_signal", lambda f, **o: parsed.append(f) or read_signal(f, **o)
-    )
-    first = load(folder)
-    load(folder)
-    assert len(parsed) == 6
-    changed = folder / "B/01.csv"
-    before = changed.stat()
-    write(changed, 9)
-    os.utime(changed, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert levels(load(folder)) == [0, 1, 2, 9, 4, 5]
-    assert parsed[6:] == [changed]
-    assert levels(first) == list(range(6))
-    assert len(list(_cache.cache_folder().iterdir())) == 1
-
-
-def test_the_cache_survives_an_interruption_and_damage(folder, monkeypatch):
-    def interrupt(file, **options):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(_cache, "read_signal", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            load(folder)
-    assert not list(_cache.cache_folder().iterdir())
-    assert_is_the_data_set(load(folder))
-    (file,) = _cache.cache_folder().iterdir()
-    os.truncate(file, 1000)
-    assert_is_the_data_set(load(folder))
+def test_every_cut_knows_its_rate_and_channels(folder, milling):
+    cuts = load(folder, channel_names=["feed", "normal"])
+    assert [name.source for name in cuts.channel_names] == ["Fx", "Fy"]
+    slices = slice_recordings(cuts, 0.05)
+    for bunch in (cuts, slices, milling):
+        assert bunch.frame["signal"].dtype == object
+        for cell in bunch.frame["signal"]:
+            assert (cell.fs, cell.channel_names) == (bunch.fs, bunch.channel_names)
+    for bunch in (cuts, slices):
+        for cut, cell in zip(bunch.data, bunch.frame["signal"], strict=True):
+            assert cut is cell
+            assert isinstance(cut, np.memmap)
+            assert not cut.flags.writeable
+    assert type(milling.data) is np.ndarray
 
 
 def test_slices_keep_tools_and_interpolate_wear():
