@@ -1,4 +1,7 @@
+import io
 import os
+import subprocess
+import zipfile
 from pathlib import Path
 
 import matplotlib
@@ -51,6 +54,18 @@ def random_vgg_weights(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "vgg16.safetensors"
     save_file(base.state_dict(), path)
     return str(path)
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    """The source and the manual of the commit that wrote model files of format 1."""
+    command = ["git", "archive", "--format=zip", "ce59808"]
+    archive = subprocess.run(command, cwd=Path(__file__).parent.parent, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this checkout lacks the project's history")
+    folder = tmp_path_factory.mktemp("first-release")
+    zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(folder)
+    return folder
 
 
 def pytest_runtest_setup(item):

@@ -48,9 +48,9 @@ sk.plotting.plot_cut
 def test_imports_run_one_way(package):
     modules = {
         (node.module or "_").partition(".")[0]
-        for file in (ROOT / package).glob("*.py")
+        for file in (ROOT / package).rglob("*.py")
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
-        if isinstance(node, ast.ImportFrom) and node.level == 2
+        if isinstance(node, ast.ImportFrom) and node.level == len(file.relative_to(ROOT).parts)
     }
     base = {name for name in modules if name.startswith("_") and package != "nn"}
     assert modules - base <= MAY_IMPORT.get(package, set())

@@ -1,5 +1,6 @@
 """Hold a skorch net's state as parameters and NumPy arrays, on whatever device there is."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 from sklearn.base import clone
 from skorch.history import History
 
-from .._torch import resolve_device
+from .._torch import is_available, resolve_device
 
 # What skorch builds from the parameters, and `__setstate__` builds again.
 _REBUILT = {
@@ -37,20 +38,28 @@ class ArrayStateMixin:
     """Replace skorch's state, which embeds a pickle of tensors that are tied to one device."""
 
     device: Any
+    initialized_: bool
+    history_: Any
+    module_params_: dict[str, Any]
+    # These two exist in the stored state alone.
+    weights_: dict[str, np.ndarray]
+    optimizer_state_: dict[str, Any] | None
 
     def __getstate__(self: Any) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name not in _REBUILT}
         if self.initialized_:
             state["history_"] = self.history.to_list()
-            state["weights"] = _convert(self.module_.state_dict())
-            state["optimizer_state"] = self.optimizer_ and _convert(self.optimizer_.state_dict())
+            weights = _convert(self.module_.state_dict())
+            # torch.compile wraps the module, and is done again or left out on loading.
+            state["weights_"] = {key.removeprefix("_orig_mod."): w for key, w in weights.items()}
+            state["optimizer_state_"] = self.optimizer_ and _convert(self.optimizer_.state_dict())
             # A callback that has run may hold the optimiser. Its parameters are all that it needs.
             state["callbacks"] = clone(self.callbacks, safe=False)
         return state
 
     def __setstate__(self: Any, state: dict[str, Any]) -> None:
         state = dict(state)
-        weights, optimizer_state = state.pop("weights", None), state.pop("optimizer_state", None)
+        weights, optimizer_state = state.pop("weights_", None), state.pop("optimizer_state_", None)
         vars(self).update(state, virtual_params_={})
         if weights is None:
             return
@@ -60,13 +69,13 @@ class ArrayStateMixin:
             kind = component if isinstance(component, type) else type(component)
             if component is not None and not issubclass(kind, base):
                 raise TypeError(f"A stored network's {name} must be a torch {base.__name__}.")
-        if str(self.device).startswith("cuda") and not torch.cuda.is_available():
+        if not is_available(self.device):
             self.device = "auto"
         self.history_ = History(self.history_)
         self.initialized_ = False
         with torch.random.fork_rng(devices=[]):
             self._initialize_module(fitted_params=self.module_params_)
-        self.module_.load_state_dict(_convert(weights))
+        getattr(self.module_, "_orig_mod", self.module_).load_state_dict(_convert(weights))
         self.optimizer_ = None
         if optimizer_state:
             self._initialize_criterion()
@@ -85,8 +94,10 @@ class ArrayStateMixin:
             super().load_params(*args, **kwargs)  # type: ignore[misc]
 
     def _initialize_module(self: Any, reason: Any = None, fitted_params: Any = None) -> Any:
-        # Kept, because the estimator's parameters may be changed after the fit.
-        self.module_params_ = fitted_params or self.get_params_for("module")
+        # Kept whole, because the parameters and their defaults may both change after the fit.
+        self.module_params_ = fitted_params or _defaults(self.module) | self.get_params_for(
+            "module"
+        )
         with self._resolved_device():
             return super()._initialize_module(reason)  # type: ignore[misc]
 
@@ -102,6 +113,13 @@ class ArrayStateMixin:
             yield
         finally:
             self.device = named
+
+
+def _defaults(module: Any) -> dict[str, Any]:
+    if not (isinstance(module, type) and module.__module__.startswith("sktoolwear.")):
+        return {}
+    parameters = inspect.signature(module).parameters.values()
+    return {one.name: one.default for one in parameters if one.default is not one.empty}
 
 
 def _convert(state: Any) -> Any:

@@ -5,6 +5,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import least_squares, minimize
 from scipy.spatial.distance import cdist
 
+from .._fitted import Part
 from ._tracks import Tracks
 
 # The Gaussian process costs the cube of its rows, and a smooth curve needs few.
@@ -12,8 +13,12 @@ MAX_ROWS = 200
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-class Standardiser:
+class Standardiser(Part, kind="standardiser"):
     """Centre and scale columns, and clip far values. An empty cell stays empty."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    max_deviations: float = 4.0
 
     def __init__(self, values: np.ndarray) -> None:
         known = np.ma.masked_invalid(values)
@@ -21,11 +26,28 @@ class Standardiser:
         self.scale = np.where(spread > 1e-12 * np.abs(self.mean), spread, np.inf)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        return ((values - self.mean) / self.scale).clip(-4, 4)
+        return ((values - self.mean) / self.scale).clip(-self.max_deviations, self.max_deviations)
 
 
-class Clock:
+class Clock(Part, kind="clock"):
     """A Gaussian process in dose: age, run faster or slower by the conditions of each cut."""
+
+    standardise: Standardiser
+    mean: float
+    scale: float
+    effects: np.ndarray
+    age_unit: float
+    doses: np.ndarray
+    settings: np.ndarray
+    kernel_weights: np.ndarray
+    dual: np.ndarray
+    grid: np.ndarray
+    curve: np.ndarray
+    final_slope: float
+    # Past the training doses, growth halves within this share of the largest one.
+    damping_share: float = 0.5
+    # How fast the curve's shape may change, against the square root of the dose.
+    shape_decay: float = 2.0
 
     def __init__(self, tracks: Tracks) -> None:
         labelled = np.flatnonzero(~np.isnan(tracks.wear))
@@ -65,7 +87,7 @@ class Clock:
         dose = self.dose(tracks)
         seen = dose.clip(max=self.grid[-1])
         # A tool that outlives all training tools is probably a slow one, so its growth is damped.
-        reach = self.grid[-1] / 2
+        reach = self.grid[-1] * self.damping_share
         beyond = self.final_slope * reach * np.log1p((dose - seen) / reach)
         return self._process(seen, self.conditions(tracks)) + beyond
 
@@ -110,7 +132,9 @@ class Clock:
     def _shared_kernels(self, dose: np.ndarray, conditions: np.ndarray | None) -> list[np.ndarray]:
         """Return the covariances with the training rows: level, slope, bend, shape, set-up."""
         linear = np.outer(dose, self.doses)
-        shape = np.exp(-2 * np.subtract.outer(np.sqrt(dose), np.sqrt(self.doses)) ** 2)
+        shape = np.exp(
+            -self.shape_decay * np.subtract.outer(np.sqrt(dose), np.sqrt(self.doses)) ** 2
+        )
         others = self.settings if conditions is None else conditions
         alike = np.exp(-0.5 * cdist(others, self.settings, "sqeuclidean") / max(1, others.shape[1]))
         alike = alike.mean(axis=0) if conditions is None else alike

@@ -5,6 +5,7 @@ from scipy.linalg import solve
 from scipy.optimize import nnls
 from sklearn.ensemble import ExtraTreesRegressor
 
+from .._fitted import Part
 from ._clock import Clock, Standardiser
 from ._forest import ArrayForest
 from ._tracks import Tracks
@@ -22,8 +23,19 @@ DEFAULT_EXPERT = "corrected_clock"
 MAX_TREE_ROWS = 4000
 
 
-class Experts:
+class Experts(Part, kind="experts"):
     """The clock, extra trees, and ridge models with more or less faith in the sensors."""
+
+    clock: Clock
+    fresh_wear: float
+    mean_prior: float
+    standardise_level: Standardiser
+    standardise_growth: Standardiser
+    level_slope: np.ndarray
+    growth_slope: np.ndarray
+    trees: ArrayForest
+    # Each linear expert's inputs, and its intercept and coefficients.
+    linear: dict[str, tuple[list[str], np.ndarray]]
 
     def __init__(self, tracks: Tracks, seed: int, n_trees: int) -> None:
         labelled = ~np.isnan(tracks.wear)
@@ -37,10 +49,10 @@ class Experts:
         self.standardise_growth = Standardiser(self._growth(tracks, prior))
 
         inputs = {name: values[labelled] for name, values in self._inputs(tracks, prior).items()}
-        self.coefficients = [
-            _ridge(inputs[trusted], inputs[features], wear, penalty)
-            for trusted, features, penalty in LINEAR_EXPERTS.values()
-        ]
+        self.linear = {
+            name: ([trusted, features], _ridge(inputs[trusted], inputs[features], wear, penalty))
+            for name, (trusted, features, penalty) in LINEAR_EXPERTS.items()
+        }
         # Beyond some thousands of rows each tree takes a sample, so its size stays bounded.
         sample = (
             {"bootstrap": True, "max_samples": MAX_TREE_ROWS} if len(wear) > MAX_TREE_ROWS else {}
@@ -51,14 +63,12 @@ class Experts:
         self.trees = ArrayForest(forest.fit(_tree_inputs(inputs), wear))
 
     def predict(self, tracks: Tracks) -> np.ndarray:
-        """Return a column for each of `EXPERTS`."""
+        """Return a column for the clock, the trees and each linear expert."""
         prior = self.clock.predict(tracks)
         inputs = self._inputs(tracks, prior)
         linear = [
-            weights[0] + np.vecdot(np.hstack([inputs[trusted], inputs[features]]), weights[1:])
-            for weights, (trusted, features, _) in zip(
-                self.coefficients, LINEAR_EXPERTS.values(), strict=True
-            )
+            weights[0] + np.vecdot(np.hstack([inputs[name] for name in names]), weights[1:])
+            for names, weights in self.linear.values()
         ]
         return np.column_stack([prior, self.trees.predict(_tree_inputs(inputs)), *linear])
 

@@ -3,11 +3,20 @@
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
+from .._fitted import Part
+
 ROWS_AT_ONCE = 1000
 
 
-class ArrayForest:
+class ArrayForest(Part, kind="forest"):
     """All trees' nodes in one table. A leaf is its own child, so every walk ends there."""
+
+    roots: np.ndarray
+    children: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    value: np.ndarray
+    depth: int
 
     def __init__(self, forest: ExtraTreesRegressor) -> None:
         trees = [member.tree_ for member in forest.estimators_]

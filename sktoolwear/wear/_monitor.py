@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._validation import object_series
-from ._report import prepare, split_model, wear_report
+from ._report import prepare, split_model
 
 
 class ToolMonitor:
@@ -36,6 +36,9 @@ class ToolMonitor:
     False
     """
 
+    # For each tool, its cuts' features and their other columns.
+    cuts_: dict[Hashable, tuple[np.ndarray, list[dict[str, Any]]]]
+
     def __init__(
         self, model: Any, limit: float, *, coverage: float = 0.9, risk: float = 0.1
     ) -> None:
@@ -44,13 +47,12 @@ class ToolMonitor:
         self.limit = limit
         self.coverage = coverage
         self.risk = risk
-        # For each tool, its cuts' features and their other columns. pandas objects cannot be saved.
-        self._cuts: dict[Hashable, tuple[np.ndarray, list[dict[str, Any]]]] = {}
+        self.cuts_ = {}
 
     @property
     def tools(self) -> list[Hashable]:
         """The tools that are being followed."""
-        return list(self._cuts)
+        return list(self.cuts_)
 
     def update(self, signal: Any = None, **columns: Any) -> pd.Series:
         """Take in one cut. If that fails, the monitor stays as it was.
@@ -58,7 +60,8 @@ class ToolMonitor:
         Parameters
         ----------
         signal : array of shape (n_channels, n_times), default=None
-            The recording; ``None`` for a model that takes features.
+            The recording, or what :func:`~sktoolwear.io.read_signal` returned; ``None`` for a
+            model that takes features.
         **columns
             The rest of the cut's row: ``tool``, ``age``, the conditions and any reading.
 
@@ -68,28 +71,29 @@ class ToolMonitor:
             ``wear``, ``lower``, ``upper``, ``remaining_life`` and ``change``.
         """
         steps, tracker = split_model(self.model)
-        reader = tracker.reader_
-        optional = {} if reader.measured is None else {reader.measured: np.nan}
+        optional = {} if tracker.measured is None else {tracker.measured: np.nan}
         cut = pd.DataFrame([optional | columns])
         if signal is not None:
-            cut["signal"] = object_series([np.asarray(signal)])
+            cut["signal"] = object_series([signal])
         if unknown := set(columns) - set(getattr(self.model, "feature_names_in_", columns)):
             raise ValueError(f"The model was fitted without the column(s) {sorted(unknown)}.")
         cut = prepare(steps, cut)
-        reader.read(cut)
-        context = cut.drop(columns=reader.features).to_dict("records")[0]
-        tool, age = context[reader.tool], context[reader.age]
-        features, contexts = self._cuts.get(tool, (np.empty((0, len(reader.features))), []))
-        if contexts and age <= (latest := contexts[-1][reader.age]):
+        if missing := [name for name in tracker.feature_names_in_ if name not in cut]:
+            raise ValueError(f"The cut lacks the column(s) {missing}. Pass each by its name.")
+        context = cut[tracker.feature_names_in_].drop(columns=tracker.features_)
+        context = context.to_dict("records")[0]
+        tool, age = context[tracker.tool], context[tracker.age]
+        features, earlier = self.cuts_.get(tool, (np.empty((0, len(tracker.features_))), []))
+        features = np.vstack([features, cut[tracker.features_].to_numpy(float, na_value=np.nan)])
+        contexts = [*earlier, context]
+        table = pd.DataFrame(features, columns=tracker.features_).join(pd.DataFrame(contexts))
+        report = tracker.report(table, self.limit, coverage=self.coverage, risk=self.risk)
+        if earlier and float(age) <= (latest := float(earlier[-1][tracker.age])):
             raise ValueError(
-                f"Tool {tool!r} already has a cut at age {latest:g}, and this one is at {age:g}. "
+                f"Tool {tool!r} already has a cut at age {latest:g}, and this one is at {age}. "
                 f"Give cuts in order; for a new edge use a new name, or call forget({tool!r})."
             )
-        features = np.vstack([features, cut[reader.features].to_numpy(float, na_value=np.nan)])
-        contexts = [*contexts, context]
-        table = pd.DataFrame(features, columns=reader.features).join(pd.DataFrame(contexts))
-        report = wear_report(tracker, table, self.limit, coverage=self.coverage, risk=self.risk)
-        self._cuts[tool] = features, contexts
+        self.cuts_[tool] = features, contexts
         return report.iloc[-1]
 
     def add_reading(self, tool: Hashable, wear: float) -> None:
@@ -102,9 +106,9 @@ class ToolMonitor:
     def forget(self, tool: Hashable) -> None:
         """Drop a tool's history, when it is scrapped or its name is to be used again."""
         self._history(tool)
-        del self._cuts[tool]
+        del self.cuts_[tool]
 
     def _history(self, tool: Hashable) -> list[dict[str, Any]]:
-        if tool not in self._cuts:
+        if tool not in self.cuts_:
             raise KeyError(f"Tool {tool!r} has no cuts. The monitor follows {self.tools}.")
-        return self._cuts[tool][1]
+        return self.cuts_[tool][1]

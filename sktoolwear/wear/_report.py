@@ -45,16 +45,8 @@ def wear_report(
     ['wear', 'lower', 'upper', 'remaining_life', 'change']
     """
     steps, tracker = split_model(model)
-    track = tracker._track(prepare(steps, frame))
-    lower, upper = track.interval(coverage).T
-    columns = {
-        "wear": track.wear,
-        "lower": lower,
-        "upper": upper,
-        "remaining_life": track.remaining_life(limit),
-        "change": track.remaining_life(limit, risk) <= track.step,
-    }
-    return pd.DataFrame(columns, index=frame.index)
+    report = tracker.report(prepare(steps, frame), limit, coverage=coverage, risk=risk)
+    return report.set_axis(frame.index)
 
 
 def split_model(model: Any) -> tuple[list[Any], WearTracker]:

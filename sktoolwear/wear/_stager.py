@@ -37,6 +37,9 @@ class WearStager(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     array([0, 0, 1, 1, 1, 2, 2])
     """
 
+    thresholds_: np.ndarray
+    n_features_in_: int
+    feature_names_in_: np.ndarray
     _parameter_constraints = {"n_stages": [COUNT], "thresholds": ["array-like", None]}
 
     def __init__(self, n_stages: int = 3, thresholds: list[float] | None = None) -> None:

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from .._checks import labelled_pairs
 from ._experts import EXPERTS, Experts, weigh_experts
 from ._tracks import TableReader, Tracks
-from ._uncertainty import Uncertainty, dose_left
+from ._uncertainty import Uncertainty
 
 MAX_FOLDS = 8
 MIN_READINGS = 4
@@ -29,7 +29,8 @@ class WearTracker(RegressorMixin, BaseEstimator):
     same call, up to its own age; it never falls, except after a lower reading.
 
     `X` is a DataFrame with a row for each cut, in any order. The columns that no parameter names
-    are numeric features, and may have empty cells.
+    are numeric features, and may have empty cells. Those that ``SignalFeatures(keep_columns=True)``
+    passed on are no features.
 
     Parameters
     ----------
@@ -52,7 +53,9 @@ class WearTracker(RegressorMixin, BaseEstimator):
     held_out_error_ : dict of str to float
         Each expert's mean absolute error on held-out training tools.
     feature_names_in_ : ndarray of str
-        The columns seen in `fit`.
+        The columns that it reads.
+    features_ : list
+        Those of them that are features.
 
     Examples
     --------
@@ -66,6 +69,14 @@ class WearTracker(RegressorMixin, BaseEstimator):
     array([0.06, 0.12, 0.18, 0.24, 0.3 ])
     """
 
+    reader_: TableReader
+    experts_: Experts
+    uncertainty_: Uncertainty
+    weights_: dict[str, float]
+    held_out_error_: dict[str, float]
+    typical_step_: float
+    n_features_in_: int
+    feature_names_in_: np.ndarray
     # Read by evaluation.compare: unlabelled cuts are part of a tool's history.
     _learns_from_unlabelled = True
     _parameter_constraints = {
@@ -136,9 +147,14 @@ class WearTracker(RegressorMixin, BaseEstimator):
             n_tools,
         )
         self.typical_step_ = float(np.nan_to_num(tracks.per_tool(tracks.age).diff().median()))
-        self.n_features_in_ = X.shape[1]
-        self.feature_names_in_ = np.array(X.columns, dtype=object)
+        self.feature_names_in_ = X.columns[X.columns.isin(self.reader_.columns)].to_numpy(object)
+        self.n_features_in_ = len(self.feature_names_in_)
         return self
+
+    @property
+    def features_(self) -> list[Any]:
+        """The columns that are features."""
+        return self.reader_.features
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         """Return each cut's wear. Pass all of a tool's cuts so far, not only its latest."""
@@ -181,6 +197,21 @@ class WearTracker(RegressorMixin, BaseEstimator):
             The remaining life in the unit of `age`; 0 once the estimate has reached the limit.
         """
         return self._track(X).remaining_life(limit, quantile)
+
+    def report(
+        self, X: pd.DataFrame, limit: float, *, coverage: float = 0.9, risk: float = 0.1
+    ) -> pd.DataFrame:
+        """Return all answers from one pass over `X`, as :func:`wear_report` describes them."""
+        track = self._track(X)
+        lower, upper = track.interval(coverage).T
+        columns = {
+            "wear": track.wear,
+            "lower": lower,
+            "upper": upper,
+            "remaining_life": track.remaining_life(limit),
+            "change": track.remaining_life(limit, risk) <= track.step,
+        }
+        return pd.DataFrame(columns, index=X.index)
 
     def score(self, X: pd.DataFrame, y: Any) -> float:
         """Return R² over the cuts that have a reading."""
@@ -240,9 +271,9 @@ class Track:
 
         # Two things are unsure, independently: the estimate at which the true wear reaches the
         # limit, and how soon the estimate gets there.
-        median = dose_left(clock, self.dose, self.wear, limit)
+        median = uncertainty.dose_left(clock, self.dose, self.wear, limit)
         crossing = shifted(shifted(np.full_like(self.wear, limit)))
-        from_error = dose_left(clock, self.dose, self.wear, crossing) - median
+        from_error = uncertainty.dose_left(clock, self.dose, self.wear, crossing) - median
         from_rate = median * (uncertainty.forecast_factor(coverage) ** side - 1)
         return (median + side * np.hypot(from_error, from_rate)).clip(0) * (median > 0) / self.pace
 

@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# Shares of a typical tool life: the first cuts that form a tool's baseline, and the memory of the
-# average that smooths its features.
-BASELINE_SPAN = 1 / 30
-SMOOTHING_SPAN = 1 / 40
+from .._fitted import Part
 
 
 @dataclass
@@ -37,22 +34,41 @@ class Tracks:
         return pd.Series(values).groupby(self.tool)
 
 
-class TableReader:
+class TableReader(Part, kind="table reader"):
     """The roles of a table's columns, learnt from the training table."""
+
+    tool: str
+    age: str
+    measured: str | None
+    features: list[Any]
+    categories: dict[str, list[str] | None]
+    life: float
+    # Shares of a typical tool life: the first cuts that form a tool's baseline, and the memory of
+    # the average that smooths its features.
+    baseline_span: float = 1 / 30
+    smoothing_span: float = 1 / 40
 
     def __init__(
         self, X: Any, tool: str, age: str, conditions: list[str], measured: str | None
     ) -> None:
         self.tool, self.age, self.measured = tool, age, measured
-        self.features: list[Any] = []
-        self.categories: dict[str, list[str] | None] = dict.fromkeys(conditions)
+        self.features = []
+        self.categories = dict.fromkeys(conditions)
         self._check_columns(X)
-        self.features = [c for c in X.columns if c not in (tool, age, measured, *conditions)]
+        # SignalFeatures lists the columns that it merely passed on. They may hold the answer.
+        others = {tool, age, measured, *conditions, *X.attrs.get("context", ())}
+        self.features = [name for name in X.columns if name not in others]
         for name in conditions:
             if not pd.api.types.is_numeric_dtype(X[name].infer_objects()):
                 self.categories[name] = sorted(set(X[name].dropna().astype(str)))
         ages = pd.Series(_numbers(X, [age])[:, 0]).groupby(X[tool].to_numpy())
         self.life = float(ages.max().median()) or 1.0
+
+    @property
+    def columns(self) -> list[Any]:
+        """The names of all columns that are read."""
+        named = [self.tool, self.age, self.measured, *self.categories, *self.features]
+        return [name for name in named if name is not None]
 
     def read(self, X: Any, wear: np.ndarray | None = None) -> tuple[Tracks, np.ndarray]:
         """Return the tracks, and the position in them of each row of `X`."""
@@ -77,7 +93,9 @@ class TableReader:
         splits = np.cumsum([block.shape[1] for block in blocks[:-1]])
         conditions, features, reading, wear = np.split(means.to_numpy(), splits, axis=1)
         tool, age = (means.index.get_level_values(level).to_numpy() for level in (0, 1))
-        level, growth = _follow(features, tool, age / self.life)
+        level, growth = _follow(
+            features, tool, age / self.life, self.baseline_span, self.smoothing_span
+        )
         tracks = Tracks(tool, age, conditions, level, growth, reading[:, 0], wear[:, 0])
         return tracks, cuts.ngroup().to_numpy()
 
@@ -93,13 +111,13 @@ class TableReader:
     def _check_columns(self, X: Any) -> None:
         if not isinstance(X, pd.DataFrame):
             raise TypeError(
-                f"WearTracker needs a DataFrame with the columns {self.tool!r} and {self.age!r}, "
-                f'not {type(X).__name__}. In a Pipeline, call set_output(transform="pandas").'
+                f"WearTracker needs a DataFrame of pandas with the columns {self.tool!r} and "
+                f"{self.age!r}, not {type(X).__module__.partition('.')[0]}'s {type(X).__name__}. "
+                'Convert it or, in a Pipeline, call set_output(transform="pandas").'
             )
         if not X.columns.is_unique or len(X) == 0:
             raise ValueError("X must have at least one row, and no column name twice.")
-        needed = [self.tool, self.age, self.measured, *self.categories, *self.features]
-        if missing := [name for name in needed if name is not None and name not in X.columns]:
+        if missing := [name for name in self.columns if name not in X.columns]:
             raise ValueError(
                 f"X lacks the column(s) {missing}. Add them, or name the right ones in the "
                 "parameters tool, age, conditions and measured."
@@ -127,14 +145,20 @@ def _numbers(X: pd.DataFrame, names: list[Any]) -> np.ndarray:
     return numbers
 
 
-def _follow(features: np.ndarray, tool: np.ndarray, age: np.ndarray) -> tuple[np.ndarray, ...]:
+def _follow(
+    features: np.ndarray,
+    tool: np.ndarray,
+    age: np.ndarray,
+    baseline_span: float,
+    smoothing_span: float,
+) -> tuple[np.ndarray, ...]:
     """Return each feature's running average, and its distance from the tool's first cuts."""
     present = ~np.isnan(features)
     # Weighted sums and their weights side by side, so that empty cells count for nothing.
     recent = np.stack([np.where(present, features, 0), present], axis=1)
     first = np.searchsorted(tool, tool)
-    early = recent * (age - age[first] < BASELINE_SPAN)[:, None, None]
-    decay = np.exp(-np.diff(age, prepend=0).clip(0) / SMOOTHING_SPAN)
+    early = recent * (age - age[first] < baseline_span)[:, None, None]
+    decay = np.exp(-np.diff(age, prepend=0).clip(0) / smoothing_span)
     for row in np.flatnonzero(first != np.arange(len(tool))):
         recent[row] += decay[row] * recent[row - 1]
         early[row] += early[row - 1]

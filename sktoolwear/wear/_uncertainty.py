@@ -3,20 +3,35 @@
 import numpy as np
 import pandas as pd
 
+from .._fitted import Part
 from ._clock import Clock
 from ._tracks import Tracks
 
 QUANTILES = np.linspace(0, 1, 201)
-# Of a wear estimate's error, this share of the variance is gone right after a reading.
-READING_WORTH = 0.9
 # Pairs of one tool's cuts lie these shares of its labelled cuts apart.
 PAIR_GAPS = (0.05, 0.1, 0.2, 0.4, 0.7)
 # Forecasts are judged over at least this dose, where a typical life is about 2.
 MIN_HORIZON = 0.4
 
 
-class Uncertainty:
+class Uncertainty(Part, kind="uncertainty"):
     """Calibrated on estimates for tools that the experts had not seen."""
+
+    typical_wear: float
+    fresh_wear: float
+    n_tools: int
+    clock_handicap: float
+    reading_memory: float
+    error_quantiles: np.ndarray
+    forecast_quantiles: np.ndarray
+    # Of a wear estimate's error, this share of the variance is gone right after a reading.
+    reading_worth: float = 0.9
+    # A fresh tool's error is in proportion to this share of the typical wear.
+    error_floor: float = 0.5
+    # Early in life the wear so far says little, so a tool's rate starts from the typical tool's,
+    # as if this share of the spread in wear had already been seen at that rate.
+    rate_inertia: float = 0.5
+    rate_bounds: tuple[float, float] = (0.2, 5.0)
 
     def __init__(
         self, tracks: Tracks, fused: np.ndarray, prior: np.ndarray, clock: Clock, n_tools: int
@@ -36,10 +51,11 @@ class Uncertainty:
         dose = clock.dose(tracks)
         memories = np.geomspace(0.1, 30, 25)
         kept = np.exp(-np.outer(1 / memories, dose[later] - dose[earlier]))
-        self.memory = memories[np.abs(errors[later] - kept * errors[earlier]).sum(axis=1).argmin()]
+        left_over = np.abs(errors[later] - kept * errors[earlier]).sum(axis=1)
+        self.reading_memory = memories[left_over.argmin()]
 
         # How well the time to each later estimate was forecast; near pairs show mostly noise.
-        forecast = dose_left(clock, dose[earlier], estimate[earlier], estimate[later])
+        forecast = self.dose_left(clock, dose[earlier], estimate[earlier], estimate[later])
         actual = dose[later] - dose[earlier]
         usable = (forecast > 0) & (actual >= MIN_HORIZON)
         misses = np.abs(np.log(actual[usable] / forecast[usable])) if usable.any() else [1.0]
@@ -47,7 +63,7 @@ class Uncertainty:
 
     def error_scale(self, estimate: np.ndarray) -> np.ndarray:
         """Return a measure that errors are proportional to: they grow with wear."""
-        return estimate.clip(0) + self.typical_wear / 2
+        return estimate.clip(0) + self.typical_wear * self.error_floor
 
     def apply_readings(
         self, tracks: Tracks, fused: np.ndarray, dose: np.ndarray
@@ -56,7 +72,7 @@ class Uncertainty:
         fused = _never_falling(tracks, fused)
         read = np.where(np.isnan(tracks.reading), np.nan, np.arange(len(fused)))
         last = tracks.per_tool(read).shift().groupby(tracks.tool).ffill().fillna(-1).to_numpy(int)
-        kept = np.exp(-(dose - dose[last]).clip(0) / self.memory) * (last >= 0)
+        kept = np.exp(-(dose - dose[last]).clip(0) / self.reading_memory) * (last >= 0)
         reading = np.where(last >= 0, tracks.reading[last], 0)
         scale = self.error_scale(fused)
         corrected = fused + kept * (reading - fused[last]) * scale / scale[last]
@@ -69,25 +85,29 @@ class Uncertainty:
         """Return the distance from each estimate to its interval's ends."""
         # A tool first seen in mid-life has only the clock to vouch for its earlier wear.
         unseen = (first_prior - self.fresh_wear).clip(0) * self.clock_handicap
-        scale = np.hypot(self.error_scale(estimate), unseen) * np.sqrt(1 - READING_WORTH * kept**2)
+        scale = np.hypot(self.error_scale(estimate), unseen) * np.sqrt(
+            1 - self.reading_worth * kept**2
+        )
         # A tool's errors move together, so the sample's size is nearer the tools than the cuts.
         few_tools = 1 + 1 / self.n_tools
-        return np.interp(coverage, QUANTILES, self.error_quantiles) * scale * few_tools
+        return _quantile(self.error_quantiles, coverage) * scale * few_tools
 
     def forecast_factor(self, coverage: float) -> float:
         """Return the factor that this share of the forecasts missed by at most."""
-        return float(np.exp(np.interp(coverage, QUANTILES, self.forecast_quantiles)))
+        return float(np.exp(_quantile(self.forecast_quantiles, coverage)))
+
+    def dose_left(
+        self, clock: Clock, dose: np.ndarray, wear: np.ndarray, limit: np.ndarray | float
+    ) -> np.ndarray:
+        """Follow the typical curve from here on, as much faster as this tool has been so far."""
+        expected = clock.wear_at(dose)
+        inertia = self.rate_inertia * clock.scale - clock.curve[0]
+        rate = ((wear + inertia) / (expected + inertia)).clip(*self.rate_bounds)
+        return (clock.dose_at(expected + (limit - wear) / rate) - dose).clip(0) * (wear < limit)
 
 
-def dose_left(
-    clock: Clock, dose: np.ndarray, wear: np.ndarray, limit: np.ndarray | float
-) -> np.ndarray:
-    """Follow the typical curve from here on, as much faster as this tool has been so far."""
-    expected = clock.wear_at(dose)
-    # Early in life the wear so far says little, so the rate starts from the typical tool's.
-    inertia = 0.5 * clock.scale - clock.curve[0]
-    rate = ((wear + inertia) / (expected + inertia)).clip(0.2, 5)
-    return (clock.dose_at(expected + (limit - wear) / rate) - dose).clip(0) * (wear < limit)
+def _quantile(table: np.ndarray, share: float) -> float:
+    return float(np.interp(share, np.linspace(0, 1, len(table)), table))
 
 
 def _never_falling(tracks: Tracks, fused: np.ndarray) -> np.ndarray:

@@ -183,9 +183,9 @@ def test_the_monitor_gives_the_reports_rows_across_restarts(milling, tmp_path, m
     frame.loc[27, "reading"] = 0.12
     expected = wear_report(model, frame, limit=0.14)
 
-    processed, transform = [], SignalFeatures._transform_batch
+    processed, transform = [], SignalFeatures.transform
     monkeypatch.setattr(
-        SignalFeatures, "_transform_batch", lambda s, b: processed.append(len(b)) or transform(s, b)
+        SignalFeatures, "transform", lambda s, X: processed.append(len(X)) or transform(s, X)
     )
     monitor, rows = ToolMonitor(model, limit=0.14), []
     for cut in frame.itertuples():

@@ -1,0 +1,119 @@
+"""From a tree, whose names have been checked, to a live model."""
+
+import inspect
+import re
+from collections.abc import Iterable
+from functools import cache, cached_property
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ..._compat import ESTIMATOR_SETTINGS
+from ..._fitted import Part, stored_names
+from ..._recording import ChannelName
+from ._names import is_trusted, resolve
+from ._tree import Named, Stored, rewrite
+
+COMPONENT_PARAMETER = re.compile(
+    r"(?:module|criterion|optimizer|callbacks|dataset|iterator_train|iterator_valid)__.+"
+)
+
+
+def build(tree: Any) -> Any:
+    """Return the objects that a tree describes."""
+    # Parts are built before their owners, whose modules define them.
+    definitions = cache(resolve)
+    rewrite(tree, lambda node: "." in node.name and definitions(node.name))
+    return rewrite(tree, lambda node: _build(node, definitions))
+
+
+def is_ours(cls: Any) -> bool:
+    """Tell our public estimators and the monitor from torch modules and users' subclasses."""
+    return (
+        isinstance(cls, type)
+        and cls.__module__.startswith("sktoolwear.")
+        and cls.__name__ in import_module("sktoolwear").__all__
+    )
+
+
+def known_state(cls: type, state: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the parameters and the fitted attributes that a class of ours knows, and no more."""
+    signature = inspect.signature(cls).parameters
+    names = set(signature)
+    if any(one.kind is one.VAR_KEYWORD for one in signature.values()):
+        # A network takes any keyword, and makes an attribute of it.
+        names = set(cls().get_params(deep=False)) - {"compile"}
+        names.update(filter(COMPONENT_PARAMETER.fullmatch, state))
+    fitted = {*stored_names(cls), *ESTIMATOR_SETTINGS}
+    return (
+        {key: value for key, value in state.items() if key in names},
+        {key: value for key, value in state.items() if key in fitted},
+    )
+
+
+def check_no_method_is_replaced(cls: type, names: Iterable[str]) -> None:
+    """Refuse attributes that would be called in place of their class's methods."""
+    for name in names:
+        found = inspect.getattr_static(cls, name, None)
+        is_method = hasattr(type(found), "__get__") and not hasattr(type(found), "__set__")
+        if is_method and not isinstance(found, cached_property):
+            raise ValueError(
+                f"An attribute replaces the method {cls.__name__}.{name}. Delete the attribute, "
+                "or override the method in a subclass."
+            )
+
+
+def _build(node: Stored | Named, definitions: Any) -> Any:
+    if isinstance(node, Named):
+        return definitions(node.name)
+    if node.name == "channel":
+        return ChannelName(*node.args or ())
+    if node.name == "objects":
+        items, shape = node.args or ()
+        return np.fromiter(items, object, len(items)).reshape(shape)
+    if "." not in node.name:
+        return _build_part(Part.kinds[node.name], node.state)
+    create = definitions(node.name)
+    return _build_ours(create, node.state) if is_ours(create) else _build_foreign(create, node)
+
+
+def _build_part(cls: type[Part], state: dict[str, Any]) -> Part:
+    part = cls.__new__(cls)
+    for name in stored_names(cls):
+        setattr(part, name, state[name] if name in state else getattr(cls, name))
+    return part
+
+
+def _build_ours(cls: type, state: dict[str, Any]) -> Any:
+    """Call the constructor, so that a parameter which the file lacks takes its default there."""
+    parameters, fitted = known_state(cls, state)
+    model = cls(**parameters)
+    _set_state(model, vars(model) | fitted)
+    return model
+
+
+def _build_foreign(create: Any, node: Stored) -> Any:
+    if node.args is None:
+        built = create.__new__(create)
+    else:
+        built = create(*node.args, **node.kwargs or {})
+    if node.state is not None:
+        # A class that the user vouches for may do as it likes.
+        if isinstance(node.state, dict) and is_trusted(node.name):
+            check_no_method_is_replaced(type(built), node.state)
+        _set_state(built, node.state)
+    if isinstance(node.items, dict):
+        built.update(node.items)
+    elif node.items:
+        built.extend(node.items)
+    return built
+
+
+def _set_state(built: Any, state: Any) -> None:
+    if hasattr(built, "__setstate__"):
+        built.__setstate__(state)
+        return
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    for name, value in ((attributes or {}) | slots).items():
+        object.__setattr__(built, name, value)

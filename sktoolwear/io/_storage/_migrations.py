@@ -1,0 +1,162 @@
+"""Bring a tree of an earlier format up to date. Each migration is a pure function of the tree.
+
+The values written here are what the code of that format did. They never change.
+"""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from ._describe import without_local_settings
+from ._tree import Named, Stored, rewrite, walk, with_state
+
+PARTS_OF_FORMAT_1 = {
+    "Standardiser": ("standardiser", {"max_deviations": 4.0}),
+    "Clock": ("clock", {"damping_share": 0.5, "shape_decay": 2.0}),
+    "Experts": ("experts", {}),
+    "ArrayForest": ("forest", {}),
+    "TableReader": ("table reader", {"baseline_span": 1 / 30, "smoothing_span": 1 / 40}),
+    "Uncertainty": (
+        "uncertainty",
+        {"reading_worth": 0.9, "error_floor": 0.5, "rate_inertia": 0.5, "rate_bounds": (0.2, 5.0)},
+    ),
+}
+LINEAR_EXPERTS_OF_FORMAT_1 = {
+    "corrected_clock": ["clock", "growth"],
+    "freely_corrected_clock": ["clock", "growth"],
+    "feature_growth": ["conditions", "growth"],
+    "feature_level": ["conditions", "level"],
+}
+SEGMENTER_RULES_OF_FORMAT_1 = {
+    "block_seconds": 0.02,
+    "most_blocks": 200,
+    "wanted_blocks": 48,
+    "blocks_per_gap": 4,
+    "min_block_samples": 8,
+    "min_blocks": 16,
+    "min_gap": 0.4,
+    "rest_blocks": 5,
+    "rest_level_weight": 0.25,
+    "clipped_level": 1.01,
+    "silence_floor": 0.001,
+    "min_contrast": 1.5,
+    "jitter_factor": 8.0,
+    "full_contrast": 4.0,
+    "knock_seconds": 0.15,
+    "knock_share": 0.35,
+    "burst_seconds": 1.0,
+    "burst_share": 0.06,
+    "minority_burst_share": 0.2,
+    "minority": 0.5,
+    "both_ends_share": 0.55,
+    "one_end_share": 0.2,
+    "steady_tolerance": 0.08,
+    "scatter_factor": 2.0,
+    "plateau_blocks": 4,
+    "plateau_parts": 12,
+    "max_median_blocks": 31,
+    "smoothing_teeth": 5,
+    "edge_deviations": 0.5,
+    "edge_height": 0.1,
+    "trimmed_share": 0.025,
+}
+# Format 1 named everything by the module that defined it.
+PUBLIC_MODULES = {
+    r"sktoolwear\.(nn|evaluation)\._\w+": r"sktoolwear.\1",
+    r"sktoolwear\.\w+\._\w+": "sktoolwear",
+    r"(torch\.nn)\.modules\.\w+|(torch\.optim)\.(?!lr_scheduler)\w+": r"\1\2",
+    r"(torch\.utils\.data|skorch\.callbacks|scipy\.special)\.\w+": r"\1",
+    r"numpy\._?core\.\w+": "numpy",
+    r"_loss": "sklearn._loss._loss",
+}
+
+
+def from_format_1(tree: Any) -> Any:
+    """Return the tree as format 2 would have stored it."""
+    return rewrite(rewrite(tree, _with_public_name), _with_todays_state)
+
+
+def _with_public_name(node: Stored | Named) -> Stored | Named:
+    module, _, name = node.name.rpartition(".")
+    if module.startswith("sktoolwear.wear.") and name in PARTS_OF_FORMAT_1:
+        kind, constants = PARTS_OF_FORMAT_1[name]
+        return with_state(replace(node, name=kind), **constants)  # type: ignore[arg-type]
+    for pattern, public in PUBLIC_MODULES.items():
+        if match := re.fullmatch(pattern, module):
+            return replace(node, name=f"{match.expand(public)}.{name}")
+    return node
+
+
+def _with_todays_state(node: Stored | Named) -> Stored | Named:
+    if isinstance(node, Named) or not isinstance(node.state, dict):
+        return node
+    match node.name, node.state:
+        case "uncertainty", _:
+            return _renamed(node, memory="reading_memory")
+        case "experts", {"coefficients": coefficients}:
+            pairs = zip(LINEAR_EXPERTS_OF_FORMAT_1.items(), coefficients, strict=True)
+            return with_state(node, linear={name: (inputs, c) for (name, inputs), c in pairs})
+        case "sktoolwear.CutSegmenter", {"n_times_": _}:
+            return with_state(node, rules_=Stored("engagement", SEGMENTER_RULES_OF_FORMAT_1))
+        case "sktoolwear.OutlierClipper", {"n_channels_in_": _}:
+            return with_state(node, neighbourhood_=25, max_spike_width_=3)
+        case "sktoolwear.ToolMonitor", _:
+            return _renamed(node, _cuts="cuts_")
+        case _, {"module_params_": _, "weights": weights}:
+            plain = {key.removeprefix("_orig_mod."): array for key, array in weights.items()}
+            node = with_state(node, weights=plain)
+            node = _renamed(node, weights="weights_", optimizer_state="optimizer_state_")
+        case "sklearn.pipeline.Pipeline", _:
+            node = _without_column_transformers(node)
+        case _, {"estimator": estimator, "cv": _} if _holds_plain_tracker_recipe(estimator):
+            node = replace(node, state=_without_signal_prefix(node.state))
+        case str(name), {"dist": Stored() as family} if name.startswith("scipy.stats."):
+            # Its state holds source code, and its name and arguments say all.
+            name = f"scipy.stats.{family.state['name']}"
+            return Stored(name, args=node.state["args"], kwargs=node.state["kwds"])
+    return without_local_settings(node)
+
+
+def _renamed(node: Stored, **names: str) -> Stored:
+    return replace(node, state={names.get(key, key): value for key, value in node.state.items()})
+
+
+def _without_column_transformers(pipeline: Stored) -> Stored:
+    """Unwrap the tracker recipe's steps. A pipeline that its user rebuilt works as it is."""
+    match [(name, _on_signal(step) or step) for name, step in pipeline.state["steps"]]:
+        case [
+            ("segment", Stored(name="sktoolwear.CutSegmenter") | "passthrough" as segment),
+            ("features", Stored(name="sktoolwear.SignalFeatures") as features),
+            ("model", Stored(name="sktoolwear.WearTracker") as tracker),
+        ] if _on_signal(pipeline.state["steps"][1][1]):
+            features = with_state(features, keep_columns=True)
+            steps = [("segment", segment), ("features", features), ("model", tracker)]
+            return with_state(pipeline, steps=steps)
+    return pipeline
+
+
+def _on_signal(step: Any) -> Stored | None:
+    """Return the step that one of the recipe's ColumnTransformers applied to the signals."""
+    state = getattr(step, "state", None) or {}
+    match state.get("transformers_", state.get("transformers")):
+        case [("signal", Stored() as inner, ["signal"]), ("context", _, _), *_]:
+            seen = {key: state[key] for key in state.keys() & {"feature_names_in_"}}
+            return with_state(inner, **seen)
+    return None
+
+
+def _holds_plain_tracker_recipe(tree: Any) -> bool:
+    states = (node.state for node in walk(tree) if isinstance(node, Stored))
+    return any(isinstance(state, dict) and state.get("keep_columns") for state in states)
+
+
+def _without_signal_prefix(node: Any) -> Any:
+    """Rename a search's ``segment__signal__x`` to ``segment__x``, in its grid and its results."""
+    if isinstance(node, dict):
+        return {
+            re.sub(r"(segment|features)__signal(?=__|$)", r"\1", key)
+            if isinstance(key, str)
+            else key: _without_signal_prefix(value)
+            for key, value in node.items()
+        }
+    return list(map(_without_signal_prefix, node)) if isinstance(node, list) else node

@@ -1,0 +1,109 @@
+"""The names in a model file: how they are written, and which may be used without asking.
+
+A file can call whatever is trusted, with any arguments, so none of these starts a program.
+"""
+
+import pkgutil
+import re
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ._tree import Named, Stored, walk
+
+NAMES = {
+    *(f"builtins.{name}" for name in ("bool", "int", "float", "complex", "str", "bytes", "object")),
+    *(f"builtins.{name}" for name in ("list", "tuple", "dict", "set", "frozenset", "bytearray")),
+    *("builtins.slice", "builtins.range", "functools.partial", "types.MethodType"),
+    "builtins.print",  # EarlyStopping's default sink
+    *("collections.OrderedDict", "collections.defaultdict", "collections.Counter"),
+    *(f"datetime.{name}" for name in ("date", "datetime", "timedelta", "timezone")),
+    *("decimal.Decimal", "uuid.UUID", "pandas.Timestamp", "pandas.NA", "pandas.NaT"),
+    *("numpy.dtype", "numpy.ma.MaskedArray", "numpy.mean", "numpy.median"),
+    *("numpy.random.RandomState", "numpy.random.Generator", "numpy.random.PCG64"),
+    *("skorch.dataset.Dataset", "skorch.dataset.ValidSplit", "skorch.utils.to_numpy"),
+    *(f"skorch.callbacks.{name}" for name in ("EarlyStopping", "EpochScoring", "LRScheduler")),
+    *("skorch.callbacks.GradientNormClipping", "skorch.callbacks.ProgressBar"),
+    *("torch.device", "torch.tensor", "torch.nn.Parameter", "torch.utils.data.DataLoader"),
+}
+_SKLEARN = (
+    r"sklearn\.(?!datasets|externals|experimental|callback|conftest|utils|.*tests)"
+    r"(?:_loss|[a-z]\w*)(?:\.\w+)*|sklearn\.utils(?:\._bunch|\._metadata_requests)?"
+    r"|sklearn\.utils\.metadata_routing"
+)
+# Importing runs code too, so a name is looked up only in these modules.
+MODULES = re.compile(
+    rf"{_SKLEARN}|sktoolwear(?:\.nn|\.evaluation)?|numpy|scipy\.(?:sparse|special|stats)"
+    r"|torch\.(?:nn|optim|optim\.lr_scheduler)"
+)
+# A module may hold a name that it merely imported: what counts is where the name is defined.
+CLASS_HOMES = re.compile(
+    rf"{_SKLEARN}|_loss|sktoolwear\..*|scipy\.sparse\..*|torch\.(?:nn\.modules|optim)\..*"
+)
+FUNCTION_HOMES = re.compile(
+    r"sktoolwear\.evaluation\._metrics|sklearn\.feature_selection\.\w+"
+    r"|sklearn\.metrics\._(?:classification|regression|ranking)|sklearn\.cluster\._kmeans"
+)
+# Parameters that point to a compiler, or to a folder of pickles, also as a search's candidates.
+UNSAFE_PARAMETER = re.compile(r"(?:.*__)?(?P<name>compile|memory)(?:__.*)?")
+# These are public only after an import from sklearn.experimental.
+EXPERIMENTAL = {"HalvingGridSearchCV", "HalvingRandomSearchCV", "IterativeImputer"}
+
+
+def name_of(definition: Any) -> str:
+    """Return the shortest path to a class or function, which outlives moves in its package."""
+    name = getattr(definition, "__qualname__", None) or definition.__name__
+    home = getattr(definition, "__module__", None) or "scipy.special"  # its ufuncs name no module
+    parts = ("sklearn._loss._loss" if home == "_loss" else home).split(".")
+    for length in range(1, len(parts) + 1):
+        module = sys.modules.get(".".join(parts[:length]))
+        if name not in EXPERIMENTAL and getattr(module, name, None) is definition:
+            return ".".join([*parts[:length], name])
+    return ".".join([*parts, name])
+
+
+def resolve(name: str) -> Any:
+    """Return what a name stands for."""
+    return pkgutil.resolve_name(name)
+
+
+def is_trusted(name: str) -> bool:
+    """Tell whether a qualified name is safe to load."""
+    if name in NAMES:
+        return True
+    if not MODULES.fullmatch(name.rpartition(".")[0]):
+        return False
+    found = resolve(name)
+    home = getattr(found, "__module__", None) or ""
+    if isinstance(found, type):
+        return issubclass(found, np.generic) or bool(CLASS_HOMES.fullmatch(home))
+    is_distribution = name.startswith("scipy.stats.") and hasattr(found, "freeze")
+    rebuilds_cython_class = name.rpartition(".")[2].startswith("__pyx_unpickle_")
+    return (
+        isinstance(found, np.ufunc)
+        or is_distribution
+        or rebuilds_cython_class
+        or bool(FUNCTION_HOMES.fullmatch(home))
+    )
+
+
+def untrusted(tree: Any, trusted: Iterable[Any]) -> list[str]:
+    """Return what a tree needs beyond the safe names and those in `trusted`."""
+    names, parameters = set(), set()
+    for node in walk(tree):
+        if isinstance(node, Stored | Named) and "." in node.name:
+            names.add(node.name)
+        elif isinstance(node, dict):
+            found = (UNSAFE_PARAMETER.fullmatch(key) for key in node if isinstance(key, str))
+            parameters |= {match["name"] for match in found if match and node[match.string]}
+    vouched = {one if isinstance(one, str) else name_of(one) for one in trusted}
+    # A user may know a class by a longer path than the file does.
+    vouched |= {short for name in vouched for short in _shortened(name) if short in names}
+    return sorted([*(n for n in names - vouched if not is_trusted(n)), *(parameters - vouched)])
+
+
+def _shortened(name: str) -> list[str]:
+    *modules, last = name.split(".")
+    return [".".join([*modules[:length], last]) for length in range(1, len(modules))]

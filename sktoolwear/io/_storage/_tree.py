@@ -1,0 +1,127 @@
+"""A stored model as plain data, and that data as JSON and NumPy files in a zip archive.
+
+A tree holds None, numbers, text, arrays, lists, tuples and dicts, and the two nodes below.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+from zipfile import ZipFile
+
+import numpy as np
+
+MODEL = "model.json"
+
+
+@dataclass(frozen=True)
+class Named:
+    """A class or a function itself."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """An object: the name of its class or the kind of its part, and its attributes.
+
+    With `args` or `kwargs` it is made by a call. `items` fill a subclass of list or dict.
+    """
+
+    name: str
+    state: Any = None
+    args: tuple | None = None
+    kwargs: dict | None = None
+    items: list | dict | None = None
+
+
+def walk(node: Any) -> Iterator[Any]:
+    """Yield every node, parents first."""
+    yield node
+    for child in children(node):
+        yield from walk(child)
+
+
+def children(node: Any) -> list[Any]:
+    """Return the nodes right below one."""
+    if isinstance(node, Stored):
+        return [node.state, node.args, node.kwargs, node.items]
+    if isinstance(node, dict):
+        return [*node, *node.values()]
+    return list(node) if isinstance(node, list | tuple) else []
+
+
+def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
+    """Return a new tree, in which `change` has seen each `Stored` and `Named`, children first."""
+    if isinstance(node, dict):
+        return {rewrite(key, change): rewrite(value, change) for key, value in node.items()}
+    if isinstance(node, list | tuple):
+        return type(node)(rewrite(item, change) for item in node)
+    if isinstance(node, Stored):
+        node = Stored(node.name, *(rewrite(child, change) for child in children(node)))
+    return change(node) if isinstance(node, Stored | Named) else node
+
+
+def with_state(node: Stored, **changes: Any) -> Stored:
+    """Return the node with more, or other, attributes."""
+    return replace(node, state=node.state | changes)
+
+
+def write_tree(archive: ZipFile, tree: Any) -> None:
+    """Write the tree as JSON, and each distinct array as a file of its own."""
+    files: dict[int, str] = {}
+
+    def encode(node: Any) -> Any:
+        if isinstance(node, np.ndarray | np.generic):
+            if id(node) not in files:
+                files[id(node)] = f"{len(files)}.npy"
+                with archive.open(files[id(node)], "w", force_zip64=True) as file:
+                    np.save(file, node, allow_pickle=False)
+            return {"array" if isinstance(node, np.ndarray) else "scalar": files[id(node)]}
+        if isinstance(node, Named):
+            return {"named": node.name}
+        if isinstance(node, Stored):
+            return {key: encode(value) for key, value in vars(node).items() if value is not None}
+        if isinstance(node, dict) and all(type(key) is str for key in node):
+            return {"dict": {key: encode(value) for key, value in node.items()}}
+        if isinstance(node, dict):
+            return {"pairs": [[encode(key), encode(value)] for key, value in node.items()]}
+        if isinstance(node, tuple):
+            return {"tuple": list(map(encode, node))}
+        return list(map(encode, node)) if isinstance(node, list) else node
+
+    archive.writestr(MODEL, json.dumps(encode(tree)))
+
+
+def read_tree(archive: ZipFile) -> Any:
+    """Invert `write_tree`."""
+    array = cache(lambda name: read_array(archive, name))
+
+    def decode(node: Any) -> Any:
+        match node:
+            case list():
+                return list(map(decode, node))
+            case {"array": name}:
+                return array(name)
+            case {"scalar": name}:
+                return array(name)[()]
+            case {"named": str(name)}:
+                return Named(name)
+            case {"dict": entries}:
+                return {key: decode(value) for key, value in entries.items()}
+            case {"pairs": pairs}:
+                return dict(decode(pairs))
+            case {"tuple": items}:
+                return tuple(decode(items))
+            case dict():
+                return Stored(**{key: decode(value) for key, value in node.items()})
+        return node
+
+    return decode(json.loads(archive.read(MODEL)))
+
+
+def read_array(archive: ZipFile, name: str) -> np.ndarray:
+    """Read one array, unless it is a pickle."""
+    with archive.open(name) as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
