@@ -22,6 +22,7 @@ NAMES = {
     *(f"datetime.{name}" for name in ("date", "datetime", "timedelta", "timezone")),
     *("decimal.Decimal", "uuid.UUID", "pandas.Timestamp", "pandas.NA", "pandas.NaT"),
     *("numpy.dtype", "numpy.ma.MaskedArray", "numpy.mean", "numpy.median"),
+    *("scipy.interpolate.BSpline", "scipy._lib.array_api_compat.numpy.asarray"),  # for splines
     *("numpy.random.RandomState", "numpy.random.Generator", "numpy.random.PCG64"),
     *("skorch.dataset.Dataset", "skorch.dataset.ValidSplit", "skorch.utils.to_numpy"),
     *(f"skorch.callbacks.{name}" for name in ("EarlyStopping", "EpochScoring", "LRScheduler")),
