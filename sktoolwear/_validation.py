@@ -9,7 +9,6 @@ import pandas as pd
 from sklearn.utils.validation import check_array, validate_data
 
 from ._containers import SIGNAL, cells_of, from_polars, object_array, signal_position, unpack
-from ._containers import object_series as object_series
 from ._recording import Recording
 from ._rows import Rows, Shape, cut_name
 

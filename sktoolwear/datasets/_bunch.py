@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
+from .._containers import object_series
 from .._recording import as_recording
-from .._validation import object_series
 from ..wear._stager import stages_of
 
 

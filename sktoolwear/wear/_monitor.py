@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._validation import object_series
+from .._containers import object_series
 from ._report import prepare, split_model
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._containers import from_polars
 from .._groups import is_search
 from ._tracker import WearTracker
 
@@ -45,6 +46,7 @@ def wear_report(
     ['wear', 'lower', 'upper', 'remaining_life', 'change']
     """
     steps, tracker = split_model(model)
+    frame = from_polars(frame)
     report = tracker.report(prepare(steps, frame), limit, coverage=coverage, risk=risk)
     return report.set_axis(frame.index)
 
