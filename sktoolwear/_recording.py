@@ -31,11 +31,11 @@ class Recording(np.ndarray):
     def __array_finalize__(self, source: Any) -> None:
         super().__array_finalize__(source)
         if isinstance(source, Recording) and source.shape == self.shape:
-            self.fs, self.channel_names = source.fs, source.channel_names
+            self.fs = source.fs  # not the names: the channels may have been mixed or swapped
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         if array.shape == self.shape:
-            return as_recording(np.asarray(array), self.fs, self.channel_names)
+            return as_recording(np.asarray(array), self.fs, None)
         return array[()] if return_scalar else np.asarray(array)
 
     def __getitem__(self, key: Any) -> Any:
@@ -43,6 +43,9 @@ class Recording(np.ndarray):
 
     def __reduce_ex__(self, protocol: Any) -> tuple:
         return as_recording, (np.asarray(self), self.fs, self.channel_names)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return as_recording(np.array(self), self.fs, self.channel_names)
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))

@@ -341,11 +341,13 @@ def make_wear_tracker_pipeline(
     --------
     >>> from sktoolwear import make_wear_tracker_pipeline
     >>> make_wear_tracker_pipeline(fs=250, conditions=["feed"])["model"]
-    WearTracker(conditions=['feed'])
+    WearTracker(conditions=['feed'], features='signal')
     """
     if isinstance(conditions, str):
         raise TypeError(f"conditions must be a list of column names, such as [{conditions!r}].")
-    tracker = steps.WearTracker(conditions=conditions, measured=measured, random_state=random_state)
+    tracker = steps.WearTracker(
+        conditions=conditions, measured=measured, features="signal", random_state=random_state
+    )
     return Pipeline(
         [
             ("segment", steps.CutSegmenter(fs, duration=None)),

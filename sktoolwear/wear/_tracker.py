@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from threadpoolctl import threadpool_limits
 
 from .._checks import labelled_pairs
+from .._compat import StrOptions
 from ._experts import EXPERTS, Experts, weigh_experts
 from ._tracks import TableReader, Tracks
 from ._uncertainty import Uncertainty
@@ -29,8 +30,7 @@ class WearTracker(RegressorMixin, BaseEstimator):
     same call, up to its own age; it never falls, except after a lower reading.
 
     `X` is a DataFrame with a row for each cut, in any order. The columns that no parameter names
-    are numeric features, and may have empty cells. Those that ``SignalFeatures(keep_columns=True)``
-    passed on are no features.
+    are numeric features, and may have empty cells.
 
     Parameters
     ----------
@@ -45,6 +45,10 @@ class WearTracker(RegressorMixin, BaseEstimator):
         its tool's later cuts, never that of its own row.
     random_state : int, RandomState or None, default=None
         Seeds the trees.
+    features : "all", "signal" or list, default="all"
+        The columns that are features. ``"all"`` is those that no other parameter names, less any
+        that ``SignalFeatures(keep_columns=True)`` only passed on. ``"signal"``, as in the recipe,
+        also refuses a table from that step that no longer says which those are.
 
     Attributes
     ----------
@@ -85,6 +89,7 @@ class WearTracker(RegressorMixin, BaseEstimator):
         "conditions": ["array-like", None],
         "measured": [str, None],
         "random_state": ["random_state"],
+        "features": [StrOptions({"all", "signal"}), "array-like"],
     }
 
     def __init__(
@@ -94,12 +99,15 @@ class WearTracker(RegressorMixin, BaseEstimator):
         conditions: list[str] | None = None,
         measured: str | None = None,
         random_state: Any = None,
+        *,
+        features: str | list[Any] = "all",
     ) -> None:
         self.tool = tool
         self.age = age
         self.conditions = conditions
         self.measured = measured
         self.random_state = random_state
+        self.features = features
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
         """Learn from whole tool lives.
@@ -118,7 +126,7 @@ class WearTracker(RegressorMixin, BaseEstimator):
         """
         self._validate_params()
         conditions = [] if self.conditions is None else list(self.conditions)
-        self.reader_ = TableReader(X, self.tool, self.age, conditions, self.measured)
+        self.reader_ = TableReader(X, self.tool, self.age, conditions, self.measured, self.features)
         wear = column_or_1d(pd.DataFrame(y).to_numpy(dtype=float, na_value=np.nan))
         check_consistent_length(X, wear)
         tracks, _ = self.reader_.read(X, wear)

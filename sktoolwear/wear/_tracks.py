@@ -49,15 +49,20 @@ class TableReader(Part, kind="table reader"):
     smoothing_span: float = 1 / 40
 
     def __init__(
-        self, X: Any, tool: str, age: str, conditions: list[str], measured: str | None
+        self,
+        X: Any,
+        tool: str,
+        age: str,
+        conditions: list[str],
+        measured: str | None,
+        features: Any,
     ) -> None:
         self.tool, self.age, self.measured = tool, age, measured
         self.features = []
         self.categories = dict.fromkeys(conditions)
         self._check_columns(X)
-        # SignalFeatures lists the columns that it merely passed on. They may hold the answer.
-        others = {tool, age, measured, *conditions, *X.attrs.get("context", ())}
-        self.features = [name for name in X.columns if name not in others]
+        others = {tool, age, measured, *conditions}
+        self.features = [name for name in _candidates(X, features) if name not in others]
         for name in conditions:
             if not pd.api.types.is_numeric_dtype(X[name].infer_objects()):
                 self.categories[name] = sorted(set(X[name].dropna().astype(str)))
@@ -122,6 +127,19 @@ class TableReader(Part, kind="table reader"):
                 f"X lacks the column(s) {missing}. Add them, or name the right ones in the "
                 "parameters tool, age, conditions and measured."
             )
+
+
+def _candidates(X: pd.DataFrame, features: Any) -> list[Any]:
+    """Return the columns that may be features. Those that were only passed on may be the answer."""
+    if not isinstance(features, str):
+        return list(features)
+    is_from_signals = any(str(name).endswith("_clearance_factor") for name in X.columns)
+    if features == "signal" and is_from_signals and "context" not in X.attrs:
+        raise ValueError(
+            "A step after SignalFeatures dropped the table's attrs, which tell its features from "
+            "the frame's other columns. List the features in WearTracker(features=[...])."
+        )
+    return [name for name in X.columns if name not in X.attrs.get("context", ())]
 
 
 def _numbers(X: pd.DataFrame, names: list[Any]) -> np.ndarray:

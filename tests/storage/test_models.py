@@ -21,7 +21,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, RandomizedSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import all_estimators
 
@@ -198,6 +198,7 @@ def test_renamed_channels_are_found_again(tmp_path, rng, key):
     [
         lambda svm: CalibratedClassifierCV(svm, cv=2),
         lambda svm: VotingClassifier([("a", svm), ("b", svm)]),
+        lambda svm: make_pipeline(make_union(svm[:2]), svm[-1]),
         lambda svm: StackingClassifier([("a", svm)], cv=2),
         lambda svm: RandomizedSearchCV(svm, {"model__C": loguniform(1, 9)}, n_iter=2, cv=2),
         lambda svm: svm.set_params(model__random_state=np.random.RandomState(0)),
@@ -224,7 +225,7 @@ def test_requests_and_a_pandas_index(reloaded, milling):
         assert loaded.get_metadata_routing().consumes("fit", ["tools"])
     table = milling.frame.drop(columns="signal").assign(feed=1.0)
     tracker = sk.WearTracker(conditions=table.columns[2:]).fit(table, milling.wear)
-    assert reloaded(tracker).conditions == ["feed"]
+    assert list(reloaded(tracker).conditions) == ["feed"]
 
 
 @pytest.mark.parametrize("device", [torch.device("cpu"), "mps", 0, "cuda:7"])
@@ -235,6 +236,13 @@ def test_any_device_and_torch_components(reloaded, device):
     loaded = reloaded(net)
     np.testing.assert_allclose(loaded.predict_proba(np.eye(2)), net.predict_proba(np.eye(2)), 1e-4)
     assert loaded.partial_fit(np.eye(2), [0, 1]).criterion_.weight.tolist() == [1, 2]
+
+
+def test_pandas_objects_and_paths_keep_their_types(reloaded):
+    means = pd.Series([1.5, 2], ["b", "a"], name="mean")
+    series, path, keys = reloaded([means, Path("a/b"), {"memory": 1, "compile": 2}])
+    pd.testing.assert_series_equal(series, means)
+    assert (path, keys) == (Path("a/b"), {"memory": 1, "compile": 2})
 
 
 def test_what_cannot_be_opened_is_not_saved(tmp_path):

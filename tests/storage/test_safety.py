@@ -74,20 +74,27 @@ def test_a_compiler_is_neither_stored_nor_restored(net, tmp_path):
     vars(net).update(compile=True, compile__options=options)
     save_model(net, tmp_path / "own")
     with_state(net, tmp_path / "planted", compile=True, compile__options={"dict": options})
-    with pytest.raises(TypeError, match=r"not trusted.*compile"):
-        load_model(tmp_path / "planted")
-    for loaded in (
-        load_model(tmp_path / "own"),
-        load_model(tmp_path / "planted", trusted=["compile"]),
-    ):
+    for loaded in load_model(tmp_path / "own"), load_model(tmp_path / "planted"):
         assert (loaded.compile, type(loaded.module_)) == (False, sk.nn.Dense)
         np.testing.assert_array_equal(loaded.predict_proba(X), expected)
 
 
-def test_a_search_cannot_bring_in_a_compiler(net, tmp_path):
+@pytest.mark.parametrize(
+    "spell", [lambda d: {"dict": d}, lambda d: {"name": "builtins.dict", "args": [[*d.items()]]}]
+)
+def test_a_search_cannot_bring_in_a_compiler_or_a_folder_of_pickles(net, tmp_path, spell):
     search = GridSearchCV(net, {"lr": [0.1]}, cv=2).fit(X, Y)
-    with_state(search, tmp_path / "model", param_grid={"dict": {"compile": [True]}})
-    with pytest.raises(TypeError, match=r"not trusted.*compile"):
+    grid = spell({"lr": [0.1], "compile": [True], "step__compile__options": [], "memory": ["."]})
+    loaded = load_model(with_state(search, tmp_path / "model", param_grid=grid, memory="."))
+    assert (loaded.param_grid, loaded.memory) == ({"lr": [0.1]}, None)
+
+
+@pytest.mark.parametrize(
+    "name", ["os:system", "os", "numpy:f2py.run_main", "sktoolwear.DenseClassifier"]
+)
+def test_no_spelling_escapes_the_check(tmp_path, name):
+    with_state(FunctionTransformer(), tmp_path / "model", func={"named": name})
+    with pytest.raises(TypeError, match="not trusted"):
         load_model(tmp_path / "model")
 
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneGroupOut, cross_val_predict
 
 from benchmarks.data import phm2010_statistics
@@ -204,3 +205,12 @@ def test_the_monitor_gives_the_reports_rows_across_restarts(milling, tmp_path, m
     assert_allclose(
         monitor.update(milling.data[24], tool=2, age=1, coolant="dry")["wear"], expected["wear"][24]
     )
+
+
+def test_a_step_that_rebuilds_the_table_lets_no_column_leak(milling):
+    model, frame = make_wear_tracker_pipeline(milling.fs), milling.frame.assign(vb=milling.wear)
+    model.steps.insert(-1, ("impute", SimpleImputer().set_output(transform="pandas")))
+    with pytest.raises(ValueError, match="List the features"):
+        model.fit(frame, milling.wear)
+    model.set_params(model__features=["ch0_rms"]).fit(frame, milling.wear)
+    assert model["model"].features_ == ["ch0_rms"]

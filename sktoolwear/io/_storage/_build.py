@@ -2,8 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Iterable
-from functools import cache, cached_property
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -12,19 +12,21 @@ import numpy as np
 from ..._compat import ESTIMATOR_SETTINGS
 from ..._fitted import Part, stored_names
 from ..._recording import ChannelName
-from ._names import is_trusted, resolve
-from ._tree import Named, Stored, rewrite
+from ._names import is_instance, is_trusted, resolve
+from ._tree import Named, Stored, rewrite, walk
 
 COMPONENT_PARAMETER = re.compile(
     r"(?:module|criterion|optimizer|callbacks|dataset|iterator_train|iterator_valid)__.+"
 )
+# One names a compiler to run, and the other a folder of pickles to load. Neither changes an answer.
+LOCAL_SETTING = re.compile(r"(?:.*__)?(?:compile|memory)(?:__.*)?")
 
 
 def build(tree: Any) -> Any:
     """Return the objects that a tree describes."""
-    # Parts are built before their owners, whose modules define them.
-    definitions = cache(resolve)
-    rewrite(tree, lambda node: "." in node.name and definitions(node.name))
+    # Parts are built before their owners, whose modules define them, so all is imported first.
+    nodes = (node for node in walk(tree) if isinstance(node, Named) or is_instance(node))
+    definitions = {name: resolve(name) for name in {node.name for node in nodes}}
     return rewrite(tree, lambda node: _build(node, definitions))
 
 
@@ -64,17 +66,36 @@ def check_no_method_is_replaced(cls: type, names: Iterable[str]) -> None:
             )
 
 
-def _build(node: Stored | Named, definitions: Any) -> Any:
+def without_local_settings(cls: type, state: dict[str, Any]) -> dict[str, Any]:
+    """Switch off `LOCAL_SETTING` in the state of another library's class, or of a subclass."""
+    state = dict(state)
+    if hasattr(cls, "torch_compile"):
+        kept = {key: value for key, value in state.items() if not LOCAL_SETTING.fullmatch(key)}
+        return kept | {"compile": False}
+    if cls.__module__.startswith("sklearn."):
+        if "memory" in state:
+            state["memory"] = None
+        for name in state.keys() & {"param_grid", "param_distributions"}:
+            is_one = isinstance(state[name], Mapping)
+            grids = [
+                {key: value for key, value in grid.items() if not LOCAL_SETTING.fullmatch(key)}
+                for grid in ([state[name]] if is_one else state[name])
+            ]
+            state[name] = grids[0] if is_one else grids
+    return state
+
+
+def _build(node: Stored | Named, definitions: dict[str, Any]) -> Any:
     if isinstance(node, Named):
-        return definitions(node.name)
+        return definitions[node.name]
     if node.name == "channel":
         return ChannelName(*node.args or ())
     if node.name == "objects":
         items, shape = node.args or ()
         return np.fromiter(items, object, len(items)).reshape(shape)
-    if "." not in node.name:
+    if not is_instance(node):
         return _build_part(Part.kinds[node.name], node.state)
-    create = definitions(node.name)
+    create = definitions[node.name]
     return _build_ours(create, node.state) if is_ours(create) else _build_foreign(create, node)
 
 
@@ -94,15 +115,21 @@ def _build_ours(cls: type, state: dict[str, Any]) -> Any:
 
 
 def _build_foreign(create: Any, node: Stored) -> Any:
-    if node.args is None:
+    state = node.state
+    is_estimator = hasattr(create, "set_params")
+    if is_estimator and not isinstance(state, dict | None) and is_trusted(node.name):
+        raise ValueError(f"the state of {node.name} is no dict")
+    if node.args is None or (is_estimator and is_trusted(node.name)):
         built = create.__new__(create)
     else:
         built = create(*node.args, **node.kwargs or {})
-    if node.state is not None:
+    if isinstance(state, dict):
+        state = without_local_settings(type(built), state)
         # A class that the user vouches for may do as it likes.
-        if isinstance(node.state, dict) and is_trusted(node.name):
-            check_no_method_is_replaced(type(built), node.state)
-        _set_state(built, node.state)
+        if is_trusted(node.name):
+            check_no_method_is_replaced(type(built), state)
+    if state is not None:
+        _set_state(built, state)
     if isinstance(node.items, dict):
         built.update(node.items)
     elif node.items:

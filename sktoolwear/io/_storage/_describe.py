@@ -2,7 +2,7 @@
 
 import copyreg
 import sys
-from pathlib import PurePath
+from pathlib import Path
 from types import MethodType
 from typing import Any
 
@@ -13,8 +13,8 @@ from scipy.stats.distributions import rv_frozen
 from ..._compat import METADATA_REQUESTS
 from ..._fitted import Part, stored_names
 from ..._recording import ChannelName
-from ._build import check_no_method_is_replaced, is_ours, known_state
-from ._names import UNSAFE_PARAMETER, name_of
+from ._build import check_no_method_is_replaced, is_ours, known_state, without_local_settings
+from ._names import name_of
 from ._tree import Named, Stored
 
 
@@ -28,28 +28,12 @@ def describe(value: Any) -> Any:
         return {describe(key): describe(item) for key, item in value.items()}
     if isinstance(value, np.ndarray) and not (value.dtype.hasobject or np.ma.isMA(value)):
         return value
-    if isinstance(value, PurePath):
-        return str(value)  # a Path would not load on another operating system
-    if isinstance(value, pd.Index | pd.Series | pd.api.extensions.ExtensionArray):
-        return describe(value.tolist())
     if not isinstance(value, MethodType) and callable(value) and hasattr(value, "__name__"):
         return Named(name_of(value))
     node = _as_call(value) or _as_ours(value) or _as_reduced(value)
     if isinstance(node, Named):
         return node
     return Stored(node.name, *map(describe, (node.state, node.args, node.kwargs, node.items)))
-
-
-def without_local_settings(node: Stored) -> Stored:
-    """Leave out a model's cache folder and compiler. They are one machine's, and change nothing."""
-    if not isinstance(node.state, dict):
-        return node
-    if node.name.startswith("sklearn.") and "memory" in node.state:
-        return Stored(node.name, node.state | {"memory": None})
-    if node.name.startswith("sktoolwear."):
-        kept = {key: item for key, item in node.state.items() if not UNSAFE_PARAMETER.match(key)}
-        return Stored(node.name, kept)
-    return node
 
 
 def _as_call(value: Any) -> Stored | None:
@@ -74,6 +58,14 @@ def _as_call(value: Any) -> Stored | None:
             return Stored("builtins.bytes", args=(np.frombuffer(value, np.uint8),))
         case pd.Timestamp():
             return Stored("pandas.Timestamp", args=(value.isoformat(),))
+        case Path():
+            return Stored("pathlib.Path", args=(value.as_posix(),))
+        case pd.Series():
+            return Stored("pandas.Series", args=(value.array, value.index, None, value.name))
+        case pd.Index():
+            return Stored("pandas.Index", args=(value.tolist(),), kwargs={"name": value.name})
+        case pd.api.extensions.ExtensionArray():
+            return Stored("pandas.array", args=(value.tolist(), str(value.dtype)))
         case MethodType():
             return Stored("types.MethodType", args=(value.__func__, value.__self__))
         case rv_frozen() if type(value.dist).__module__.startswith("scipy."):
@@ -109,4 +101,6 @@ def _as_reduced(value: Any) -> Stored | Named:
         # A request points back to its estimator, but only to name it in messages.
         state = state | {"owner": type(state["owner"]).__name__}
     items = dict(entries) if entries else list(elements) if elements else None
-    return without_local_settings(Stored(name_of(create), state, args, items=items))
+    if isinstance(state, dict):
+        state = without_local_settings(type(value), state)
+    return Stored(name_of(create), state, args, items=items)

@@ -147,7 +147,6 @@ def load_model(path: str | PathLike[str], *, trusted: Sequence[Any] = ()) -> Any
         The fitted model.
     """
     info = read_model_info(path)
-    trusted = [trusted] if isinstance(trusted, str) or callable(trusted) else trusted
     try:
         with zipfile.ZipFile(path) as archive:
             is_first = info.format_version == 1

@@ -12,7 +12,7 @@ from ..._validation import RATE_TOLERANCE
 
 # Where searches, ensembles and the monitor keep the fitted model that gets their input.
 INNER_MODELS = ["best_estimator_", "calibrated_classifiers_", "estimators_", "estimator_"]
-INNER_MODELS += ["transformers_", "regressor_", "model", "estimator"]
+INNER_MODELS += ["transformers_", "transformer_list", "regressor_", "model", "estimator"]
 
 
 def rate_of(model: Any, given: float | None) -> float | None:
@@ -67,7 +67,7 @@ def _first_steps(model: Any) -> list[Any]:
         (vars(model)[n] for n in INNER_MODELS if n in getattr(model, "__dict__", ())), None
     )
     if isinstance(inner, list):
-        # A ColumnTransformer lists a name, a step and its columns.
+        # A ColumnTransformer or a FeatureUnion lists each step after its name.
         found = (_first_steps(one[1] if isinstance(one, tuple) else one) for one in inner)
         return next(filter(None, found), [])
     return [] if inner is None else _first_steps(inner)

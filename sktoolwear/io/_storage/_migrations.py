@@ -7,7 +7,6 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ._describe import without_local_settings
 from ._tree import Named, Stored, rewrite, walk, with_state
 
 PARTS_OF_FORMAT_1 = {
@@ -107,14 +106,14 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
             node = with_state(node, weights=plain)
             node = _renamed(node, weights="weights_", optimizer_state="optimizer_state_")
         case "sklearn.pipeline.Pipeline", _:
-            node = _without_column_transformers(node)
+            node = _without_column_transformers(with_state(node, memory=None))
         case _, {"estimator": estimator, "cv": _} if _holds_plain_tracker_recipe(estimator):
             node = replace(node, state=_without_signal_prefix(node.state))
         case str(name), {"dist": Stored() as family} if name.startswith("scipy.stats."):
             # Its state holds source code, and its name and arguments say all.
             name = f"scipy.stats.{family.state['name']}"
             return Stored(name, args=node.state["args"], kwargs=node.state["kwds"])
-    return without_local_settings(node)
+    return node
 
 
 def _renamed(node: Stored, **names: str) -> Stored:
@@ -130,6 +129,7 @@ def _without_column_transformers(pipeline: Stored) -> Stored:
             ("model", Stored(name="sktoolwear.WearTracker") as tracker),
         ] if _on_signal(pipeline.state["steps"][1][1]):
             features = with_state(features, keep_columns=True)
+            tracker = with_state(tracker, features="signal")
             steps = [("segment", segment), ("features", features), ("model", tracker)]
             return with_state(pipeline, steps=steps)
     return pipeline

@@ -6,7 +6,6 @@ A file can call whatever is trusted, with any arguments, so none of these starts
 import pkgutil
 import re
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,13 +19,15 @@ NAMES = {
     "builtins.print",  # EarlyStopping's default sink
     *("collections.OrderedDict", "collections.defaultdict", "collections.Counter"),
     *(f"datetime.{name}" for name in ("date", "datetime", "timedelta", "timezone")),
-    *("decimal.Decimal", "uuid.UUID", "pandas.Timestamp", "pandas.NA", "pandas.NaT"),
+    *("decimal.Decimal", "uuid.UUID", "pathlib.Path"),
+    *(f"pandas.{name}" for name in ("Timestamp", "NA", "NaT", "Index", "Series", "array")),
     *("numpy.dtype", "numpy.ma.MaskedArray", "numpy.mean", "numpy.median"),
     *("scipy.interpolate.BSpline", "scipy._lib.array_api_compat.numpy.asarray"),  # for splines
     *("numpy.random.RandomState", "numpy.random.Generator", "numpy.random.PCG64"),
     *("skorch.dataset.Dataset", "skorch.dataset.ValidSplit", "skorch.utils.to_numpy"),
     *(f"skorch.callbacks.{name}" for name in ("EarlyStopping", "EpochScoring", "LRScheduler")),
     *("skorch.callbacks.GradientNormClipping", "skorch.callbacks.ProgressBar"),
+    *(f"skorch.callbacks.{name}" for name in ("BatchScoring", "EpochTimer", "PrintLog")),
     *("torch.device", "torch.tensor", "torch.nn.Parameter", "torch.utils.data.DataLoader"),
 }
 _SKLEARN = (
@@ -47,8 +48,6 @@ FUNCTION_HOMES = re.compile(
     r"sktoolwear\.evaluation\._metrics|sklearn\.feature_selection\.\w+"
     r"|sklearn\.metrics\._(?:classification|regression|ranking)|sklearn\.cluster\._kmeans"
 )
-# Parameters that point to a compiler, or to a folder of pickles, also as a search's candidates.
-UNSAFE_PARAMETER = re.compile(r"(?:.*__)?(?P<name>compile|memory)(?:__.*)?")
 # These are public only after an import from sklearn.experimental.
 EXPERIMENTAL = {"HalvingGridSearchCV", "HalvingRandomSearchCV", "IterativeImputer"}
 
@@ -74,14 +73,15 @@ def is_trusted(name: str) -> bool:
     """Tell whether a qualified name is safe to load."""
     if name in NAMES:
         return True
-    if not MODULES.fullmatch(name.rpartition(".")[0]):
+    module, _, attribute = name.rpartition(".")
+    if not (MODULES.fullmatch(module) and attribute.isidentifier()):
         return False
     found = resolve(name)
     home = getattr(found, "__module__", None) or ""
     if isinstance(found, type):
         return issubclass(found, np.generic) or bool(CLASS_HOMES.fullmatch(home))
     is_distribution = name.startswith("scipy.stats.") and hasattr(found, "freeze")
-    rebuilds_cython_class = name.rpartition(".")[2].startswith("__pyx_unpickle_")
+    rebuilds_cython_class = attribute.startswith("__pyx_unpickle_")
     return (
         isinstance(found, np.ufunc)
         or is_distribution
@@ -90,19 +90,25 @@ def is_trusted(name: str) -> bool:
     )
 
 
-def untrusted(tree: Any, trusted: Iterable[Any]) -> list[str]:
-    """Return what a tree needs beyond the safe names and those in `trusted`."""
-    names, parameters = set(), set()
-    for node in walk(tree):
-        if isinstance(node, Stored | Named) and "." in node.name:
-            names.add(node.name)
-        elif isinstance(node, dict):
-            found = (UNSAFE_PARAMETER.fullmatch(key) for key in node if isinstance(key, str))
-            parameters |= {match["name"] for match in found if match and node[match.string]}
+def untrusted(tree: Any, trusted: Any) -> list[str]:
+    """Return the names that a tree needs beyond the safe ones and those in `trusted`."""
+    named = {node.name for node in walk(tree) if isinstance(node, Named)}
+    names = named | {node.name for node in walk(tree) if is_instance(node)}
+    trusted = [trusted] if isinstance(trusted, str) or callable(trusted) else trusted
     vouched = {one if isinstance(one, str) else name_of(one) for one in trusted}
     # A user may know a class by a longer path than the file does.
-    vouched |= {short for name in vouched for short in _shortened(name) if short in names}
-    return sorted([*(n for n in names - vouched if not is_trusted(n)), *(parameters - vouched)])
+    vouched |= {short for name in vouched for short in _shortened(name)}
+    return sorted(
+        name
+        for name in names - vouched
+        # Given an estimator's class, a file could call it with parameters that nothing checks.
+        if not is_trusted(name) or (name in named and hasattr(resolve(name), "set_params"))
+    )
+
+
+def is_instance(node: Any) -> bool:
+    """Tell an object of a named class from a part, whose kind is never looked up as a name."""
+    return isinstance(node, Stored) and "." in node.name
 
 
 def _shortened(name: str) -> list[str]:
