@@ -46,10 +46,12 @@ def plot_cut(
         The axes.
     """
     cut = _one_cut(signal, fs, channel, "plot_cut")
-    start, stop = CutSegmenter(fs).find_bounds([cut])[0] if bounds is None else bounds
+    parts = CutSegmenter(fs).find_parts([cut])[0] if bounds is None else [bounds]
     ax = axes_or_new(ax)
     ax.plot(np.arange(cut.shape[1]) / fs, cut[channel], linewidth=0.4)
-    ax.axvspan(start / fs, stop / fs, color="C1", alpha=0.2, label="Steady cutting")
+    for number, (start, stop) in enumerate(parts):
+        label = None if number else "Steady cutting"
+        ax.axvspan(start / fs, stop / fs, color="C1", alpha=0.2, label=label)
     ax.set(xlabel="Time (s)", ylabel=literal(ylabel), xlim=(0, cut.shape[1] / fs))
     ax.legend(loc="upper right")
     return ax

@@ -5,7 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
-from .._rows import BATCH_VALUES
+from ._envelope import (
+    block_statistics,
+    log_magnitude,
+    log_rms,
+    median_of_five,
+    true_runs,
+)
 from ._rules import Rules
 
 
@@ -19,7 +25,7 @@ class Pass(NamedTuple):
 def find_passes(signal: np.ndarray, fs: float, rules: Rules) -> list[Pass]:
     """Return the passes in a ``(n_channels, n_times)`` recording, in time order.
 
-    A recording whose magnitude never changes clearly is one pass from end to end.
+    A recording in which the machine is not seen to idle is one pass from end to end.
     """
     n_times = signal.shape[-1]
     whole = [Pass((0, n_times), (0, n_times))]
@@ -27,8 +33,9 @@ def find_passes(signal: np.ndarray, fs: float, rules: Rules) -> list[Pass]:
     if n_times // block < rules.min_blocks:
         return whole
 
-    magnitude, rest = _log_magnitude(*_block_statistics(signal, block), rules)
-    smooth = _median_of_five(magnitude)
+    level, spread = block_statistics(signal, block)
+    magnitude, rest = log_magnitude(level, spread, rules)
+    smooth = median_of_five(magnitude)
     jitter = np.median(np.abs(magnitude[:, 3:] - magnitude[:, :-3]), axis=1)
     clear_change = np.maximum(np.log(rules.min_contrast), rules.jitter_factor * jitter)
     telling = np.ptp(smooth, axis=1) > clear_change
@@ -39,6 +46,8 @@ def find_passes(signal: np.ndarray, fs: float, rules: Rules) -> list[Pass]:
     activity = distance.clip(max=np.log(rules.full_contrast)).mean(axis=0)
     loud = activity > _otsu_threshold(activity)
     engaged = _engaged_blocks(loud, telling.mean(), block / fs, rules)
+    if rules.witness_share and not _holds_idling(level[telling], spread[telling], engaged, rules):
+        return whole
 
     def in_samples(start: int, stop: int) -> tuple[int, int]:
         return int(start * block), n_times if stop == len(engaged) else int(stop * block)
@@ -58,7 +67,7 @@ def find_bounds_by_difference(
     n_times = signal.shape[-1]
     if n_times // window < rules.min_blocks:
         return 0, n_times
-    level, spread = _block_statistics(signal, window)
+    level, spread = block_statistics(signal, window)
     force = uniform_filter1d(np.sqrt((level**2 + spread**2).sum(axis=0)), 3, mode="nearest")
     change = np.diff(force)
     threshold = np.abs(change).mean() + rules.edge_deviations * np.abs(change).std()
@@ -74,57 +83,10 @@ def find_bounds_by_difference(
     return int(start * window), n_times if stop is None else int(stop * window)
 
 
-def true_runs(mask: np.ndarray) -> np.ndarray:
-    """Return the ``(start, stop)`` of each run of true values."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-
-
 def _block_size(n_times: int, fs: float, rules: Rules) -> int:
     wanted = max(n_times / rules.most_blocks, rules.block_seconds * fs)
     allowed = min(rules.min_gap / rules.blocks_per_gap * fs, n_times / rules.wanted_blocks)
     return max(rules.min_block_samples, int(min(wanted, allowed)))
-
-
-def _block_statistics(signal: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and the standard deviation of each whole block, per channel."""
-    n_blocks = signal.shape[-1] // block
-    level, variance = np.empty((2, len(signal), n_blocks))
-    step = max(1, BATCH_VALUES // (block * len(signal)))
-    for first in range(0, n_blocks, step):
-        last = min(first + step, n_blocks)
-        blocks = np.asarray(signal[:, first * block : last * block], dtype=np.float32)
-        blocks = blocks.reshape(len(signal), -1, block)
-        # Measuring from each block's first sample keeps float32 exact under a large offset.
-        shifted = blocks - blocks[..., :1]
-        mean = np.einsum("cbt->cb", shifted) / block
-        level[:, first:last] = mean + blocks[..., 0]
-        variance[:, first:last] = np.vecdot(shifted, shifted) / block - mean**2
-    return level, np.sqrt(variance.clip(0))
-
-
-def _log_magnitude(
-    level: np.ndarray, spread: np.ndarray, rules: Rules
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each channel's RMS about its resting level, and the blocks that are at rest."""
-    size = np.abs(level)
-    clipped = (spread == 0) & (size > rules.clipped_level * size.min(axis=1, keepdims=True))
-    spread = np.where(clipped, spread.max(axis=1, keepdims=True), spread)
-    logs = _log_rms(spread, rules) + rules.rest_level_weight * _log_rms(size + spread, rules)
-    # A channel that drops out must not outvote the others.
-    loudness = _median_of_five((logs / np.ptp(logs, axis=1, keepdims=True).clip(1)).mean(axis=0))
-    rest = np.argsort(loudness, kind="stable")[: rules.rest_blocks]
-    offset = level - np.median(level[:, rest], axis=1, keepdims=True)
-    return _log_rms(np.hypot(spread, offset), rules), rest
-
-
-def _log_rms(values: np.ndarray, rules: Rules) -> np.ndarray:
-    power = uniform_filter1d(values**2, 3, axis=-1, mode="nearest")
-    floor = rules.silence_floor * power.mean(axis=-1, keepdims=True) + np.finfo(float).tiny
-    return np.log(np.maximum(power, floor)) / 2
-
-
-def _median_of_five(values: np.ndarray) -> np.ndarray:
-    return median_filter(values, (1, 5)[-values.ndim :], mode="mirror")
 
 
 def _otsu_threshold(values: np.ndarray) -> float:
@@ -143,11 +105,43 @@ def _engaged_blocks(
     only_knocks = longest < rules.knock_seconds and share < rules.knock_share
     rare = rules.minority_burst_share if channel_share < rules.minority else rules.burst_share
     only_bursts = longest < rules.burst_seconds and share < rare
-    if only_knocks or only_bursts:
+    is_at_one_end = len(runs) == 1 and (loud[0] or loud[-1])
+    is_cut_short = is_at_one_end and share > rules.cut_end_share
+    if (only_knocks or only_bursts) and not is_cut_short:
         return np.ones_like(loud)
     around_the_rest = len(runs) == 2 and loud[0] and loud[-1] and share < rules.both_ends_share
-    at_one_end = len(runs) == 1 and (loud[0] or loud[-1]) and share < rules.one_end_share
-    return ~loud if around_the_rest or at_one_end else loud
+    beside_the_rest = is_at_one_end and share < rules.one_end_share
+    return ~loud if around_the_rest or beside_the_rest else loud
+
+
+def _holds_idling(level: np.ndarray, spread: np.ndarray, engaged: np.ndarray, rules: Rules) -> bool:
+    """Tell an idle machine from a lighter load, which wanders, and differently in each channel."""
+    if engaged.all() or not engaged.any():
+        return False
+    # Both the vibration and the whole signal, which is all that a power or an AE RMS has.
+    loudness = median_of_five(log_rms(np.array([spread, np.hypot(level, spread)]), rules))
+    idle = np.sort(loudness[..., ~engaged])
+    floor, typical = idle[..., idle.shape[-1] // 4], idle[..., idle.shape[-1] // 2]
+    contrast = np.median(loudness[..., engaged], axis=-1) - floor
+    is_louder = contrast > np.log(rules.min_contrast)
+    is_one_main_pass = len(true_runs(engaged)) == 1 and engaged.mean() > rules.main_pass_share
+    is_clear = (contrast > np.log(rules.idle_contrast)) | (is_louder & is_one_main_pass)
+    edge = max(rules.plateau_blocks, int(rules.edge_share * len(engaged)))
+    largest_change = np.abs(loudness[..., edge:] - loudness[..., :-edge]).max(axis=-1)
+    is_sudden = largest_change > np.log(rules.min_contrast)
+    is_flat = typical - floor < rules.level_tolerance * contrast
+    has_idle_end = not (engaged[:edge].any() and engaged[-edge:].any())
+    falls_silent = (is_clear & is_sudden & (is_flat | has_idle_end)).any(axis=0)
+    witnesses = falls_silent | (_has_two_levels(level, engaged, rules) & ~is_louder[0])
+    return witnesses.mean() >= rules.witness_share
+
+
+def _has_two_levels(level: np.ndarray, engaged: np.ndarray, rules: Rules) -> np.ndarray:
+    """Tell which channels mostly stay at one level while engaged, and at another while not."""
+    parts = level[:, engaged], level[:, ~engaged]
+    centres = [np.median(part, axis=1, keepdims=True) for part in parts]
+    scatter = [np.median(np.abs(p - c), axis=1) for p, c in zip(parts, centres, strict=True)]
+    return np.maximum(*scatter) < rules.level_tolerance * np.abs(np.subtract(*centres))[:, 0]
 
 
 def _steady_blocks(smooth: np.ndarray, start: int, stop: int, rules: Rules) -> tuple[int, int]:

@@ -43,9 +43,30 @@ class Rules(Part, kind="engagement"):
     burst_share: float = 0.06
     minority_burst_share: float = 0.2
     minority: float = 0.5
+    # At an end of the recording, a loud stretch above this share is a cut that was cut short.
+    cut_end_share: float = 0.04
     # Loud ends below these shares are an idle machine around a quieter cut.
-    both_ends_share: float = 0.55
-    one_end_share: float = 0.2
+    both_ends_share: float = 0.0
+    one_end_share: float = 0.0
+
+    # The quiet state is idling, and no lighter load, if this share of the telling channels says so.
+    witness_share: float = 0.5
+    # A channel does if cutting is this many times louder, or is one pass of this share.
+    idle_contrast: float = 3.0
+    main_pass_share: float = 0.55
+    # The change must also come within this share, from an end or from a level that holds within
+    # this share of the change.
+    edge_share: float = 0.04
+    level_tolerance: float = 0.1
+    # Vibration within this factor of its lowest marks a pause, where a drifting level is read.
+    pause_contrast: float = 1.25
+    # A drift is nowhere this many times faster than on average.
+    drift_unevenness: float = 4.0
+
+    # Passes of this share of the longest are kept with it.
+    pass_share: float = 0.2
+    # Whether duration="auto" repeats a short cut, rather than reach into the idling around it.
+    repeats_short_cuts: bool = True
 
     # Cutting is steady while the magnitude stays within this share of the pass's median, or within
     # this many times its scatter.

@@ -1,5 +1,7 @@
 """Keep the steady part of each cut."""
 
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,12 @@ from .._checks import check_channels
 from .._compat import StrOptions
 from .._rows import Rows, Shape
 from .._validation import check_rate, read_rows
-from ._engagement import find_bounds_by_difference, find_passes
+from ._engagement import Pass, find_bounds_by_difference, find_passes
 from ._rules import Rules
+
+# That cutting is quieter than idling is learnt from this many cuts, where all show it.
+MIN_QUIET_CUTS, MAX_QUIET_CUTS = 3, 6
+QUIETER = Rules(both_ends_share=1.0, one_end_share=1.0, witness_share=0.0)
 
 
 class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -23,10 +29,11 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     duration : float, "auto" or None, default="auto"
         Seconds to keep, taken nearest the exit. A shorter steady part is extended on both sides;
         only a shorter recording is an error. ``"auto"`` learns a length that nine in ten training
-        cuts hold steady. ``None`` keeps each whole steady part, and returns a list.
+        cuts hold steady, and repeats a cut that is shorter than that. ``None`` keeps each whole
+        steady part, and returns a list.
     method : {"envelope", "difference", "trim"}, default="envelope"
-        ``"envelope"`` follows each channel's magnitude and needs no tuning; of several passes it
-        keeps the longest. ``"difference"`` finds the rise and fall of the smoothed force, as the
+        ``"envelope"`` follows each channel's magnitude and needs no tuning; it joins several
+        passes end to end. ``"difference"`` finds the rise and fall of the smoothed force, as the
         Hi-MDTCN paper does. ``"trim"`` drops 2.5% at each end, as the ResNet paper does.
     channels : list of int, default=None
         The channels to judge by; ``None`` is all. The output always has every channel.
@@ -37,6 +44,9 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         ``method="difference"``.
     n_teeth : int, default=None
         The cutter's number of teeth, for ``method="difference"``.
+    cutting : {"auto", "louder", "quieter"}, default="auto"
+        How cutting compares with the idle machine. ``"auto"`` is louder, unless three or more
+        training cuts are all loud at both ends and quiet between.
 
     Attributes
     ----------
@@ -57,7 +67,7 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     """
 
     n_times_: int | None
-    rules_: Rules = Rules()
+    rules_: Rules
     _parameter_constraints = {
         "fs": [POSITIVE],
         "duration": [POSITIVE, StrOptions({"auto"}), None],
@@ -66,6 +76,7 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         "max_duration": [POSITIVE, None],
         "rpm": [POSITIVE, str, None],
         "n_teeth": [COUNT, None],
+        "cutting": [StrOptions({"auto", "louder", "quieter"})],
     }
 
     def __init__(
@@ -78,6 +89,7 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         max_duration: float | None = None,
         rpm: float | str | None = None,
         n_teeth: int | None = None,
+        cutting: str = "auto",
     ) -> None:
         self.fs = fs
         self.duration = duration
@@ -86,9 +98,12 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         self.max_duration = max_duration
         self.rpm = rpm
         self.n_teeth = n_teeth
+        self.cutting = cutting
 
     def find_bounds(self, X: Any) -> np.ndarray:
-        """Locate each cut's whole steady part, whatever `duration` is. It needs no `fit`.
+        """Locate the steady part of each cut's longest pass, whatever `duration` is.
+
+        It needs no `fit`.
 
         Parameters
         ----------
@@ -100,10 +115,15 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         ndarray of shape (n_cuts, 2)
             The first steady sample and the one after the last.
         """
+        return np.array([parts[_longest(parts)] for parts in self.find_parts(X)])
+
+    def find_parts(self, X: Any) -> list[np.ndarray]:
+        """Locate the steady part of every pass that is kept: an ``(n_passes, 2)`` array a cut."""
         self._validate_params()
         rows = read_rows(X)
         check_rate(rows, self.fs, type(self).__name__)
-        return self._bounds(rows)
+        rules = getattr(self, "rules_", None) or self._stated_rules()
+        return [_steady_parts(passes) for passes in self._passes(rows, rules)]
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit to `X` and transform it, locating each cut once."""
@@ -114,13 +134,15 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     def _fit(self, rows: Rows) -> None:
         self._learn(rows)
 
-    def _learn(self, rows: Rows) -> np.ndarray | None:
-        """Fit, and return the cuts' bounds if that took them."""
+    def _learn(self, rows: Rows) -> list[list[Pass]] | None:
+        """Fit, and return the cuts' passes if that took them."""
         self._judged_channels(rows)
         self._speeds(rows)
-        self.rules_, self.n_times_, bounds = Rules(), None, None
+        self.rules_ = replace(QUIETER) if self._shows_quiet_cuts(rows) else self._stated_rules()
+        self.n_times_, passes = None, None
         if self.duration == "auto":
-            steady = np.diff(bounds := self._bounds(rows))
+            passes = self._passes(rows, self.rules_)
+            steady = [np.diff(_steady_parts(one)).sum() for one in passes]
             lengths = np.array(rows.shapes)[:, 1]
             # Where lengths vary, a later recording may be shorter than any seen here.
             room = np.median(lengths) / 2 if np.ptp(lengths) else np.inf
@@ -128,7 +150,22 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
             self.n_times_ = max(1, int(min(np.quantile(steady, 0.1), lengths.min(), room, allowed)))
         elif self.duration is not None:
             self.n_times_ = max(1, round(float(self.duration) * self.fs))
-        return bounds
+        return passes
+
+    def _stated_rules(self) -> Rules:
+        return replace(QUIETER) if self.cutting == "quieter" else Rules()
+
+    def _shows_quiet_cuts(self, rows: Rows) -> bool:
+        if self.cutting != "auto" or self.method != "envelope" or len(rows) < MIN_QUIET_CUTS:
+            return False
+
+        def has_loud_ends(position: int) -> bool:
+            cut = rows.read(slice(position, position + 1))[0, self._judged_channels(rows)]
+            loud = [one.engaged for one in find_passes(cut, self.fs, Rules(witness_share=0.0))]
+            is_at_both_ends = len(loud) == 2 and (loud[0][0], loud[1][1]) == (0, cut.shape[1])
+            return is_at_both_ends and np.diff(loud).sum() < Rules.main_pass_share * cut.shape[1]
+
+        return all(map(has_loud_ends, np.linspace(0, len(rows) - 1, MAX_QUIET_CUTS, dtype=int)))
 
     def _output_shape(self, shape: Shape) -> Shape:
         if self.n_times_ is not None and shape[1] < self.n_times_:
@@ -139,19 +176,27 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
             )
         return shape[0], self.n_times_ or shape[1]
 
-    def _transform(self, rows: Rows, bounds: np.ndarray | None = None) -> Any:
+    def _transform(self, rows: Rows, passes: list[list[Pass]] | None = None) -> Any:
         shapes = self._output_shapes(rows)
-        bounds = self._bounds(rows) if bounds is None else bounds
-        if (length := self.n_times_) is not None:
-            start, stop = bounds.T
-            missing = (length - (stop - start)).clip(0)
-            stop = np.clip(stop + missing // 2, length, np.array(rows.shapes)[:, 1])
-            bounds = np.column_stack([stop - length, stop])
-        parts = [cut[:, start:stop] for cut, (start, stop) in zip(rows.items, bounds, strict=True)]
-        if length is None:
-            # Views, so that memory-mapped cuts stay on disk.
+        parts = map(self._keep, rows.items, passes or self._passes(rows, self.rules_))
+        if self.n_times_ is None:
+            # Views where there is one pass, so that memory-mapped cuts stay on disk.
             return [_read_only(part.astype(np.float32, copy=False)) for part in parts]
-        return np.stack(parts, out=self._allocate(shapes), casting="unsafe")
+        return np.stack(list(parts), out=self._allocate(shapes), casting="unsafe")
+
+    def _keep(self, cut: np.ndarray, passes: list[Pass]) -> np.ndarray:
+        parts, length = _steady_parts(passes), self.n_times_
+        pieces = [cut[:, start:stop] for start, stop in parts]
+        steady = np.hstack(pieces) if len(pieces) > 1 else pieces[0]
+        if length is None or steady.shape[1] >= length:
+            return steady[:, -(length or 0) :]
+        engaged, (start, stop) = passes[_longest(parts)]
+        repeats = self.duration == "auto" and self.rules_.repeats_short_cuts
+        first, last = engaged if repeats else (0, cut.shape[1])
+        if last - first < length:
+            return np.pad(steady, [(0, 0), (length - steady.shape[1], 0)], "wrap")
+        stop = np.clip(stop + (length - (stop - start)) // 2, first + length, last)
+        return cut[:, stop - length : stop]
 
     def _speeds(self, rows: Rows) -> list[Any]:
         if self.method != "difference":
@@ -165,26 +210,39 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
             return slice(None)
         return check_channels(self.channels, rows.shapes[0][0], "channels")
 
-    def _bounds(self, rows: Rows) -> np.ndarray:
+    def _passes(self, rows: Rows, rules: Rules) -> list[list[Pass]]:
         channels, speeds = self._judged_channels(rows), self._speeds(rows)
 
-        def locate(span: slice) -> list[tuple[int, int]]:
+        def locate(span: slice) -> list[list[Pass]]:
             cuts = zip(rows.read(span), speeds[span], strict=True)
-            return [self._locate(cut[channels], rpm) for cut, rpm in cuts]
+            return [self._locate(cut[channels], rpm, rules) for cut, rpm in cuts]
 
         # On short cuts the work is the interpreter's, and threads only take turns.
-        return np.concatenate(
-            map_threads(locate, rows.spans(), threaded=rows.items[0].size > 2**19)
-        )
+        found = map_threads(locate, rows.spans(), threaded=rows.items[0].size > 2**19)
+        return [passes for batch in found for passes in batch]
 
-    def _locate(self, cut: np.ndarray, rpm: float | None) -> tuple[int, int]:
+    def _locate(self, cut: np.ndarray, rpm: float | None, rules: Rules) -> list[Pass]:
+        whole = 0, cut.shape[1]
         if self.method == "trim":
-            margin = int(self.rules_.trimmed_share * cut.shape[1])
-            return margin, cut.shape[1] - margin
+            margin = int(rules.trimmed_share * cut.shape[1])
+            return [Pass(whole, (margin, cut.shape[1] - margin))]
         if rpm and self.n_teeth:
-            return find_bounds_by_difference(cut, 60 * self.fs / rpm, self.n_teeth, self.rules_)
-        steady_parts = [one.steady for one in find_passes(cut, self.fs, self.rules_)]
-        return max(reversed(steady_parts), key=lambda part: part[1] - part[0])
+            turn = 60 * self.fs / rpm
+            return [Pass(whole, find_bounds_by_difference(cut, turn, self.n_teeth, rules))]
+        passes = find_passes(cut, self.fs, rules)
+        lengths = np.diff(parts := _steady_parts(passes))[:, 0]
+        kept = lengths > rules.pass_share * lengths.max()
+        kept[_longest(parts)] = True
+        return list(compress(passes, kept))
+
+
+def _steady_parts(passes: list[Pass]) -> np.ndarray:
+    return np.array([one.steady for one in passes])
+
+
+def _longest(parts: np.ndarray) -> int:
+    """Return the position of the longest part; of equal ones, the last."""
+    return len(parts) - 1 - int(np.diff(parts[::-1]).argmax())
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

@@ -61,7 +61,9 @@ def split_cuts(
     for start in range(0, signal.shape[1], BATCH_VALUES):
         check_finite(signal[:, start : start + BATCH_VALUES], "The recording", start)
     judged = slice(None) if channels is None else check_channels(channels, len(signal), "channels")
-    passes = [one.engaged for one in find_passes(signal[judged], fs, Rules(min_gap=min_gap))]
+    # The caller expects pauses, so a quiet stretch needs no further proof.
+    rules = Rules(min_gap=min_gap, witness_share=0.0)
+    passes = [one.engaged for one in find_passes(signal[judged], fs, rules)]
     bounds = [(start, stop) for start, stop in passes if stop - start >= min_duration * fs]
     cuts = rows.as_recordings([signal[:, start:stop] for start, stop in bounds])
     return (cuts, np.array(bounds, dtype=int).reshape(-1, 2)) if return_bounds else cuts

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sktoolwear import CutSegmenter
-from sktoolwear.datasets import load_nasa_milling
+from sktoolwear.datasets import load_nasa_milling, make_milling
+from sktoolwear.io import split_cuts
 
 FS, N = 1000, 10_000
 
@@ -28,7 +29,12 @@ def bounds_of(signal, **parameters):
         ([8000, 8500], [1, 0.05], (0, 8000)),
         ([500, 3000, 7000, 9500], [0.05, 1, 1, 0.05], (3000, 7000)),
         ([1000, 1100, 1400, 1500, 8000, 8100], [0.05, 6, 6, 1, 1, 0.05], (1500, 8000)),
-        ([2000, 2100, 8000, 8100], [1, 0.2, 0.2, 1], (2100, 8000)),
+        ([8500, 8550], [0.05, 1], (8550, N)),
+        ([500, 550], [1, 0.05], (0, 500)),
+        ([1500, 1600, 7500, 7600], [1, 0.05, 0.05, 1], (7600, N)),
+        ([2000, 2100, 8000, 8100], [0.4, 1, 1, 0.4], (2100, 8000)),
+        ([2000, 2010, 4000, 4010, 7000, 7010], [1, 2, 2, 0.8, 0.8, 1.5], (0, N)),
+        ([0, N], [0.4, 1.6], (0, N)),
         ([500, 600, 2500, 2600, 4000, 4100, 9000, 9100], [0.05, 1, 1, 0.05] * 2, (4100, 9000)),
         ([6000, 6100, 7500, 7600], [0.05, 1, 1, 0.05], (6100, 7500)),
         ([5000, 5010, 5200, 5210], [1, 8, 8, 1], (0, N)),
@@ -41,7 +47,12 @@ def bounds_of(signal, **parameters):
         "no entry",
         "slow ramps",
         "entry spike",
-        "quieter than idling",
+        "a late entry",
+        "an early exit",
+        "cutting at both ends",
+        "a loud machine",
+        "steps in the load",
+        "a rising load",
         "two passes",
         "mostly idle",
         "a knock in mid-cut",
@@ -126,3 +137,56 @@ def test_a_fitted_segmenter_follows_its_own_rules(milling):
     fitted.rules_.min_contrast = 1e9
     assert fitted.transform(milling.data[:1])[0].shape == milling.data[0].shape
     assert fitted.fit_transform(milling.data[:1])[0].shape != milling.data[0].shape
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+@pytest.mark.parametrize("period", [150, 500, 1500])
+def test_a_load_that_swings_is_all_cutting(offset, period):
+    load = 1 + 0.5 * np.sin(np.arange(N) / period)
+    assert bounds_of(load * (offset + recording([0, N], [1, 1]))).tolist() == [0, N]
+
+
+def test_pockets_are_kept_whole(real_data):
+    pockets = list(np.load(real_data / "nuaa-milling/signals.npz").values())
+    kept = [cut.shape[1] for cut in CutSegmenter(300, None).fit_transform(pockets)]
+    assert (len(kept), min(kept) >= 0.8 * 9000) == (162, True)
+
+
+def test_several_passes_are_joined_without_their_pauses():
+    cut = recording([500, 600, 2500, 2600, 4000, 4100, 9000, 9100], [0.05, 1, 1, 0.05] * 2)
+    clock = np.vstack([cut, np.arange(N)])
+    (kept,) = CutSegmenter(FS, None, channels=[0, 1]).fit_transform([clock])
+    assert np.isin(kept[2], np.r_[550:2550, 4050:9050]).all()
+    assert kept.shape[1] > 0.9 * 6800
+
+
+def test_a_short_cut_is_repeated_rather_than_filled_with_idling():
+    segmenter = CutSegmenter(FS).fit([recording([1000, 1500], [0.05, 1])])
+    (kept,) = segmenter.transform([recording([8500, 8550], [0.05, 1])])
+    assert kept.shape[1] > 8000
+    assert kept[:, :8000].reshape(2, 80, 100).std(axis=2).min() > 0.5
+
+
+def test_a_cut_quieter_than_idling_is_learnt_or_asked_for():
+    cuts = [recording([2000, 2100, 8000, 8100], [1, 0.2, 0.2, 1], seed) for seed in range(4)]
+    for segmenter in CutSegmenter(FS).fit(cuts[1:]), CutSegmenter(FS, cutting="quieter"):
+        assert segmenter.find_bounds(cuts[:1])[0] == pytest.approx((2100, 8000), abs=400)
+    louder = CutSegmenter(FS, None, cutting="louder").fit_transform(cuts)
+    assert louder[0].std() > 0.7
+
+
+@pytest.mark.parametrize("drift", [30, -300])
+@pytest.mark.parametrize("n_channels", [1, 7])
+def test_cuts_are_split_under_drift(drift, n_channels):
+    cuts = make_milling(1, 30, random_state=0)
+    steady = np.hstack(cuts.data[:10, :n_channels])
+    drifting = steady.copy()
+    drifting[:3] += np.linspace(0, drift, steady.shape[1])
+    expected, found = (split_cuts(x, cuts.fs, return_bounds=True)[1] for x in (steady, drifting))
+    assert len(found) == 10
+    assert np.abs(found - expected).max() < 0.05 * cuts.fs
+
+
+def test_a_drifting_force_does_not_pass_for_cutting():
+    cut = recording([1000, 1500, 6000, 6500], [0.05, 1, 1, 0.05]) + np.linspace(0, 5, N)
+    assert bounds_of(cut) == pytest.approx((1500, 6000), abs=400)

@@ -58,6 +58,12 @@ SEGMENTER_RULES_OF_FORMAT_1 = {
     "edge_deviations": 0.5,
     "edge_height": 0.1,
     "trimmed_share": 0.025,
+    # These values switch off the rules that it did not have.
+    "cut_end_share": 1.0,
+    "witness_share": 0.0,
+    "pause_contrast": 1.0,
+    "pass_share": 1.0,
+    "repeats_short_cuts": False,
 }
 # Format 1 named everything by the module that defined it.
 PUBLIC_MODULES = {
