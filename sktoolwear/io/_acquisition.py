@@ -1,42 +1,64 @@
-"""Readers for formats that name their own channels: TDMS, LVM, WAV and Parquet."""
+"""Readers for formats that name their own channels: TDMS, LVM, UFF, WAV and Parquet."""
 
 import re
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from ._columns import Column, FileProblem, Rate, choose, require
-from ._time import is_time_name
+from ._clocks import mentions_time
+from ._columns import HEAD, Column, FileProblem, Options, Rate, choose, require
+from ._stated import rate_in_attributes, rate_of_step, seconds_per
+from ._table import decode
+from ._text import parse_stamps, read_text
+
+TRUNCATED = "is truncated: it has fewer samples than its header says. Copy it again."
+# A writer that cannot seek back, as into a pipe, leaves a size near the largest that fits.
+OPEN_SIZES = (2**31, 2**32)
+UFF_FUNCTION, UFF_TIME_RESPONSE, UFF_TIME_AXIS = 58, 1, 17
 
 
-def read_tdms(path: Path, open_files: ExitStack, variable: Any, channels: Any) -> list[Column]:
+def read_tdms(path: Path, open_files: ExitStack, options: Options) -> list[Column]:
     """Open one group; a channel's samples stay on disk until it is loaded."""
-    file = open_files.enter_context(require("nptdms").TdmsFile.open(path))
+    # Given a path, npTDMS would trust an index file beside it, which may be stale.
+    stream = open_files.enter_context(path.open("rb"))
+    file = open_files.enter_context(require("nptdms").TdmsFile.open(stream))
     if file.file_status.incomplete_final_segment:
         raise FileProblem("is truncated: its last segment is incomplete. Export it again.")
     groups = {
         group.name: [c for c in group.channels() if len(c) and c.dtype.kind in "biufM"]
         for group in file.groups()
     }
+    group = choose(filter(groups.get, groups), options.variable, "group")
     columns = []
-    for channel in groups[choose(filter(groups.get, groups), variable, "group")]:
-        step = channel.properties.get("wf_increment")
-        name = "time" if channel.dtype.kind == "M" else channel.name
-        unit = channel.properties.get("unit_string", "")
+    for channel in groups[group]:
+        stated = {**file.properties, **file[group].properties, **channel.properties}
+        unit = stated.get("wf_xunit_string") or "s"
+        rate = rate_of_step(stated.get("wf_increment", 0), unit, options.time_unit)
+        began = stated.get("wf_start_time", np.datetime64(0, "s"))
+        start = max(0, (began - np.datetime64(0, "s")) / np.timedelta64(1, "s"))  # 1904 is "none"
+        start += stated.get("wf_start_offset", 0) * seconds_per(options.time_unit or unit)
         columns.append(
-            Column(name, channel.read_data, unit, Rate.from_step(step) if step else None)
+            Column(
+                channel.name,
+                channel.__getitem__,
+                stated.get("unit_string", ""),
+                rate or rate_in_attributes(stated, options.time_unit),
+                start if "wf_start_time" in stated or "wf_start_offset" in stated else None,
+                is_time=channel.dtype.kind == "M",
+            )
         )
     return columns
 
 
-def read_lvm(path: Path, open_files: ExitStack, variable: Any, channels: Any) -> list[Column]:
+def read_lvm(path: Path, open_files: ExitStack, options: Options) -> list[Column]:
     """Read one segment, or all of them where their time columns can show that they join up."""
     # lvm_read.read would load a pickle that lies beside the file.
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = decode(path.read_bytes(), options.encoding)
+    if not text.startswith("LabVIEW Measurement"):  # saved without headers
+        return read_text(path, open_files, options)
     content = require("lvm_read").read_str(text)
     segments = {
         str(number): content[number]
@@ -44,56 +66,105 @@ def read_lvm(path: Path, open_files: ExitStack, variable: Any, channels: Any) ->
         if len(content[number].get("data", ()))
     }
     layouts = {tuple(segment["Channel names"]) for segment in segments.values()}
-    joinable = variable is None and len(layouts) == 1 and "X_Value" in next(iter(layouts))
-    wanted = None if variable is None else str(variable)
-    chosen = (
-        list(segments.values()) if joinable else [segments[choose(segments, wanted, "segment")]]
-    )
+    joinable = options.variable is None and len(layouts) == 1 and "X_Value" in next(iter(layouts))
+    numbers = list(segments) if joinable else [choose(segments, options.variable, "segment")]
+    chosen = [segments[number] for number in numbers]
+    for segment in chosen:
+        if axes := set(segment.get("X_Dimension", [])) - {"", "Time"}:
+            raise FileProblem(f"holds a spectrum or curve over {min(axes)}. Export the samples.")
+        if len(segment["data"]) < np.nanmax([0, *segment.get("Samples", [])]):
+            raise FileProblem(f"{TRUNCATED} If it was shortened on purpose, correct its Samples.")
     names = [name for name in chosen[0]["Channel names"] if name != "Comment"]
     table = np.vstack([segment["data"][:, : len(names)] for segment in chosen])
     table = table[~np.isnan(table).all(axis=1)]
 
-    steps = iter(step for step in chosen[0].get("Delta_X", []) if not np.isnan(step))
+    def describe(name: str, row: int) -> str:
+        return (
+            f"has no number for {name!r} at sample {row + 1} of {len(table)}: it is truncated or "
+            "has gaps. Repair it, or select other channels."
+        )
+
+    steps, counts = (
+        iter(value for value in chosen[0].get(key, []) if not np.isnan(value))
+        for key in ("Delta_X", "Samples")
+    )
     columns = []
     for name, values in zip(names, table.T, strict=False):
-        step = None if name == "X_Value" else next(steps, None)
-        if np.isnan(values).all():
-            continue
+        step, count = (0, 1) if name == "X_Value" else (next(steps, 0), next(counts, 0))
         # LabVIEW rounds a step to six decimals, unless it writes an exponent.
-        rate = Rate.from_step(step, 5e-7 * (round(step, 6) == step)) if step else None
-        columns.append(Column(name, partial(_complete, values, name), rate=rate))
+        rate = rate_of_step(step, "s", options.time_unit, 5e-7 * (round(step, 6) == step))
+        if count or not np.isnan(values).all():
+            columns.append(
+                Column(name, values.__getitem__, rate=rate, describe=partial(describe, name))
+            )
     return columns
 
 
-def read_wav(path: Path, open_files: ExitStack, variable: Any, channels: Any) -> list[Column]:
+def read_uff(path: Path, open_files: ExitStack, options: Options) -> list[Column]:
+    """Read each time response, of data set 58 or 58b, as a channel."""
+    # pyuff passes over a last data set that lacks its end.
+    if not path.read_bytes().rstrip(b" \r\n\0\x1a").endswith(b"  -1"):
+        raise FileProblem("is truncated: its last data set has no end. Copy it again.")
+    file = require("pyuff").UFF(str(path))
+    sets = [file.read_sets(int(i)) for i in np.flatnonzero(file.get_set_types() == UFF_FUNCTION)]
+    sets = [
+        one
+        for one in sets
+        if one["func_type"] == UFF_TIME_RESPONSE
+        or (one["func_type"] == 0 and one["abscissa_spec_data_type"] == UFF_TIME_AXIS)
+    ]
+    if not sets:
+        raise FileProblem("holds spectra or geometry, but no time response. Export the samples.")
+    names = [one["id1"] for one in sets]
+    if len(set(names)) < len(names) or "NONE" in names:
+        names = [f"{one['rsp_ent_name']} {one['rsp_node']} {one['rsp_dir']:+d}" for one in sets]
+    columns = []
+    for name, one in zip(names, sets, strict=True):
+        values = one["data"][: one["num_pts"]]  # the last line may be padded
+        if len(values) < one["num_pts"]:
+            raise FileProblem(TRUNCATED)
+        unit = re.sub("^(?:none|time)?$", "s", one["abscissa_axis_units_lab"], flags=re.IGNORECASE)
+        step = one["abscissa_inc"] * one["abscissa_spacing"]
+        rate = rate_of_step(step, unit, options.time_unit, 5e-6 * step)  # it has six digits
+        start = one["x"][0] * seconds_per(options.time_unit or unit)
+        columns.append(Column(name, values.__getitem__, rate=rate, start=start))
+        if not one["abscissa_spacing"]:
+            columns.append(Column("time", one["x"][: len(values)].__getitem__, unit))
+    return columns
+
+
+def read_wav(path: Path, open_files: ExitStack, options: Options) -> list[Column]:
     """Read samples as shares of full scale."""
     file = open_files.enter_context(require("soundfile").SoundFile(path))
-    if re.search(r"^data\s*: \d+ \(should be", file.extra_info, re.MULTILINE):
-        raise FileProblem("is truncated: it has fewer samples than its header says. Copy it again.")
+    size = re.search(r"^data\s*: (\d+) \(should be", file.extra_info, re.MULTILINE)
+    left_open = size and any(0 < limit - int(size[1]) <= 2**16 for limit in OPEN_SIZES)
+    frames64 = re.search(r"'ds64' chunk of (\d+)", file.extra_info)
+    if (size and not left_open) or (frames64 and int(frames64[1]) > file.frames):
+        raise FileProblem(TRUNCATED)
     samples = file.read(dtype="float32", always_2d=True)
-    return [
-        Column(f"ch{i}", row.view, rate=Rate(file.samplerate)) for i, row in enumerate(samples.T)
-    ]
+    return [Column(None, row.__getitem__, rate=Rate(file.samplerate)) for row in samples.T]
 
 
-def read_parquet(path: Path, open_files: ExitStack, variable: Any, channels: Any) -> list[Column]:
-    """Read each column only when it is loaded."""
+def read_parquet(path: Path, open_files: ExitStack, options: Options) -> list[Column]:
+    """Where channels are selected, read only the head of the others."""
+    n_rows = None if options.channels is None else HEAD.stop
+    head = pl.read_parquet(path, n_rows=n_rows, glob=False)
 
-    def load(name: str) -> np.ndarray:
-        return pl.read_parquet(path, columns=[name], glob=False).to_series().to_numpy()
+    @cache
+    def whole(name: str) -> pl.Series:
+        return pl.read_parquet(path, columns=[name], glob=False).to_series()
 
-    return [
-        Column("time" if dtype.is_temporal() else name, cache(partial(load, name)))
-        for name, dtype in pl.scan_parquet(path, glob=False).collect_schema().items()
-        if (dtype.is_numeric() or dtype.is_temporal() or is_time_name(name))
-        and not (dtype.is_integer() and name.startswith("__index_level_"))
-    ]
+    def load(name: str, part: slice) -> np.ndarray:
+        values = (head[name] if part == HEAD or n_rows is None else whole(name))[part]
+        if values.dtype == pl.String:
+            return parse_stamps(values)
+        values = values.cast(pl.Duration("ns")) if values.dtype == pl.Time else values
+        return (values.cast(float) if values.dtype.is_decimal() else values).to_numpy()
 
-
-def _complete(values: np.ndarray, name: str) -> np.ndarray:
-    if (missing := np.isnan(values)).any():
-        raise FileProblem(
-            f"has no number for {name!r} at sample {missing.argmax() + 1} of {len(values)}: it is "
-            "truncated or has gaps. Repair it, or select other channels."
-        )
-    return values
+    columns = []
+    for name, dtype in head.schema.items():
+        if dtype.is_temporal() or (dtype == pl.String and mentions_time(name)):
+            columns.append(Column(name, partial(load, name), "s", is_time=True))
+        elif dtype.is_numeric() and not (dtype.is_integer() and name.startswith("__index_level_")):
+            columns.append(Column(name, partial(load, name)))
+    return columns

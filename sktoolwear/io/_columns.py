@@ -1,18 +1,34 @@
-"""What every reader returns: named columns that load on demand."""
+"""What every reader is given, and what it returns: named columns that load on demand."""
 
 import importlib
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-RATE_NAME = r"(?:fs|f_s|sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|abtastrate)"
+EVERYTHING, HEAD = slice(None), slice(4096)
 
 
 class FileProblem(ValueError):
     """Something is wrong with a file. The message follows the file's name."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user asked of `read_signal`."""
+
+    channels: Any
+    fs: float | None
+    variable: Any
+    time_column: str | int | None
+    time_unit: str | None
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    skip_rows: int
 
 
 @dataclass(frozen=True)
@@ -21,13 +37,15 @@ class Rate:
 
     hertz: float
     uncertainty: float = 0.0
+    assumed: bool = False  # the file gives no unit, and seconds are likely
 
     @classmethod
-    def from_step(cls, seconds: float, error: float = 0.0) -> "Rate":
-        """Return the roundest rate that a rounded time step allows."""
-        exact, uncertainty = 1 / seconds, max(error / seconds, 1e-9)
+    def from_step(cls, seconds: float, error: float = 0.0, assumed: bool = False) -> "Rate":
+        """Return the roundest rate that a rounded time step allows, within 0.2%."""
+        exact, uncertainty = 1 / seconds, max(error / seconds, 1e-7)
         rounded = (float(f"{exact:.{digits}g}") for digits in range(1, 12))
-        return cls(next(r for r in rounded if abs(r / exact - 1) <= uncertainty), uncertainty)
+        hertz = next(r for r in rounded if abs(r / exact - 1) <= min(uncertainty, 2e-3))
+        return cls(hertz, uncertainty, assumed)
 
     def agrees_with(self, other: "Rate") -> bool:
         """Tell whether two rates can be the same one."""
@@ -35,14 +53,29 @@ class Rate:
         return abs(self.hertz / other.hertz - 1) <= tolerance
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     """One column of a file: a channel, or its time."""
 
     name: str | None
-    load: Callable[[], np.ndarray]
+    load: Callable[[slice], np.ndarray]
     unit: str = ""
     rate: Rate | None = None
+    start: float | None = None  # in seconds, on any clock that the file's columns share
+    is_time: bool = False  # known from the format
+    # Where NaN stands for a faulty cell, this tells what the file has at that sample.
+    describe: Callable[[int], str] | None = None
+
+    @cached_property
+    def head(self) -> np.ndarray:
+        """The first samples, which are enough to rule most columns out as clocks."""
+        return self.load(HEAD)
+
+    def checked(self, values: np.ndarray) -> np.ndarray:
+        """Return the column's loaded values, unless a cell is faulty."""
+        if self.describe and not (finite := np.isfinite(values)).all():
+            raise FileProblem(self.describe(int(finite.argmin())))
+        return values
 
 
 def require(module: str) -> Any:
@@ -56,19 +89,18 @@ def require(module: str) -> Any:
         ) from error
 
 
+def matching(names: Iterable[str], variable: Any) -> list[str]:
+    """Return the name that `variable` is, or else those that it matches as a pattern."""
+    names, wanted = list(names), "*" if variable is None else str(variable)
+    return [wanted] if wanted in names else [n for n in names if fnmatchcase(n, wanted)]
+
+
 def choose(candidates: Iterable[str], variable: Any, kind: str) -> str:
     """Return the only candidate, or the one that `variable` names."""
     names = list(candidates)
-    if variable is None and len(names) == 1:
-        return names[0]
-    if variable in names:
-        return variable
+    if len(found := matching(names, variable)) == 1:
+        return found[0]
     if not names:
         raise FileProblem(f"holds no {kind} with numeric samples.")
-    found = f"holds several {kind}s" if variable is None else f"has no {kind} {variable!r}"
-    raise FileProblem(f"{found}. Pick one of {names} with variable=.")
-
-
-def is_rate_name(name: str) -> bool:
-    """Tell whether a variable or attribute of this name states the sampling rate."""
-    return re.fullmatch(RATE_NAME + r"(?:_?hz)?", name, re.IGNORECASE) is not None
+    problem = f"holds several {kind}s" if found else f"has no {kind} {variable!r}"
+    raise FileProblem(f"{problem}. Pick one of {names} with variable=.")

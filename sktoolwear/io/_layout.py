@@ -1,197 +1,165 @@
-"""Work out from its first lines how a text file of samples is laid out."""
+"""Work out from its first rows how a table of samples is laid out."""
 
-import csv
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import pairwise
 
-from ._columns import RATE_NAME, FileProblem, Rate
-from ._time import is_time_name
+from ._clocks import mentions_time
+from ._columns import FileProblem
+from ._stated import STATEMENT
+from ._table import NUMBER
+from ._units import is_unit
 
-# Thousands separators count too: such a column must be refused later, not skipped as text.
-NUMBER = re.compile(
-    r"[-+−]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|\d{1,3}(?:[.,\s']\d{3})+(?:[.,]\d+)?|nan|inf)",
-    re.IGNORECASE,
-)
-UNIT = re.compile(
-    r"|-|%|[(\[].*[)\]]|[kmuµμn\ufffd]?(?:s|sec|n|v|a|g|w|m|hz|pa|n[ .·]?m|m/s\S*|volts?)"
-    r"|rpm|db|min|.?c|seconds|1/min",
-    re.IGNORECASE,
-)
-STATED_RATE = re.compile(
-    rf"\W*{RATE_NAME}\b(?P<label>(?:[\W_]|[km]?hz|[km]?s/s|in)+)(?P<number>\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?P<rest>.*)",
-    re.IGNORECASE,
-)
-COMMAS = (
-    "seems to use commas both between values and as the decimal mark, so its columns cannot be "
-    "told apart. Export it with semicolons, or with decimal points."
-)
-N_SAMPLE_LINES = 30
+# A time of day or a duration, perhaps after a date: hours, minutes, seconds and their fraction.
+STAMP = r"(\d+):(\d\d?):(\d\d?)(?:[.,:](\d+))?|(?:^|\s)(\d+):(\d\d)[.,](\d+)"
+SYMBOL = r"[kmuµμn]?(?:volts?|pa|hz|rad|nm|[nvagwm])|rpm|db|bar|deg ?c?|°c?|c|%|min"
+UNIT = re.compile(rf"-*|[(\[].*[)\]]|(?:{SYMBOL}|1(?=/))(?:[/·*. ]\S+)?", re.IGNORECASE)
+# An empty column is a dead channel, unless it is there for remarks.
+REMARKS = re.compile(r"[ck]omm?ent|note|remark|bemerk|event|mark|annot|label|alarm", re.IGNORECASE)
+N_SAMPLE_ROWS = 30
+
+Row = list[str]
 
 
 @dataclass
-class TextLayout:
-    """Where a file's samples begin, and what its columns are."""
+class Layout:
+    """Where a table's samples begin, and what its columns are."""
 
-    separator: str  # a space stands for any run of blanks
-    first_line: int
-    width: int
+    first_row: int
+    sample: list[Row]
     numeric: list[int]
-    decimal_comma: bool
-    names: list[str]
-    units: list[str]
-    rate: Rate | None
+    stamps: list[int]
+    faulty: list[int]  # channels that have no numbers in the sample
+    names: Row
+    units: Row
+    statements: list[str]  # values that stand under their names, as lines of a preamble
 
 
-def find_layout(lines: list[str]) -> TextLayout:
-    """Judge the columns by the last of `lines`, then find the first line that is like those."""
-    with_digits = (line for line in reversed(lines) if re.search(r"\d", line))
-    sample = list(islice(with_digits, N_SAMPLE_LINES))[::-1]
-    separator = _separator(sample)
-    rows = [split_line(line, separator) for line in sample]
+def numeric_columns(row: Row) -> tuple[int, ...]:
+    """Return the positions of a row's numbers."""
+    return tuple(column for column, cell in enumerate(row) if NUMBER.fullmatch(cell))
+
+
+def find_layout(top: Sequence[Row], sample: list[Row]) -> Layout:
+    """Judge the columns by rows from further down, then find the first of `top` like those.
+
+    No row ends in an empty cell.
+    """
     # Rows of numbers outvote a preamble, even in a very short file.
+    shapes = [numeric_columns(row) for row in sample]
     votes: Counter[tuple[int, ...]] = Counter()
-    for recency, row in enumerate(rows):
-        if columns := _numeric_columns(row):
-            votes[columns] += 1000 * len(columns) + recency
-    if not votes:
+    for recency, shape in enumerate(shapes):
+        votes[shape] += (1000 + recency) * len(shape)
+    if not any(shapes):
         raise FileProblem("has no rows of numbers. Check that it is a recording.")
     numeric = votes.most_common(1)[0][0]
-    rows = [row for row in rows if _numeric_columns(row) == numeric]
+    sample = [row for row, shape in zip(sample, shapes, strict=True) if shape == numeric]
 
-    first = _first_data_line(lines, separator, numeric)
-    above = [split_line(line, separator) for line in lines[:first]]
-    names, units = _header([row for row in above if row], numeric)
-    if separator == ",":
-        _check_commas(rows, [row for row in above if row], bool(names))
-    _check_thousands([row[column] for row in rows for column in numeric], separator)
-    width = max(len(names), *map(len, rows))
-    return TextLayout(
-        separator,
-        first,
-        width,
-        list(numeric),
-        decimal_comma=any("," in row[column] for row in rows for column in numeric),
-        names=names + [""] * (width - len(names)),
-        units=[unit.strip("[]()-") for unit in units] + [""] * (width - len(units)),
-        rate=next(filter(None, (_stated_rate(line) for line in lines[:first])), None),
+    first = _first_data_row(top, numeric, sample[-1])
+    names, units = _header([row for row in top[:first] if row], numeric)
+    width = max(len(names), *map(len, sample))
+    names, units, start, usual = (
+        (row + [""] * width)[:width] for row in (names, units, top[first], sample[-1])
     )
+    stamps = [i for i, cell in enumerate(usual) if ":" in cell and re.search(STAMP, cell)]
+    stated = [i for i in numeric_columns(units) if not usual[i]]
+
+    def is_faulty(i: int) -> bool:
+        if usual[i]:  # text, which may be a sensor's failure, or a number with its unit
+            number = NUMBER.match(usual[i])
+            with_unit = number and UNIT.fullmatch(usual[i][number.end() :].strip())
+            return bool(with_unit or (NUMBER.fullmatch(start[i]) and numeric[0] < 3))
+        if names[i]:
+            is_text = start[i] and not NUMBER.fullmatch(start[i])
+            labels_rows = i == 0 and not UNIT.fullmatch(units[0])  # such as "Name" over "Unit"
+            return not (is_text or labels_rows or i in stated or REMARKS.search(names[i]))
+        return not any(names) and i - 1 in numeric and i + 1 in numeric
+
+    known = {*numeric, *stamps}
+    faulty = [i for i in range(width) if i not in known and is_faulty(i)]
+    statements = [f"{names[i]}: {units[i]}" for i in stated]
+    units = [unit.strip("[]()-") for unit in units]
+    return Layout(first, sample, list(numeric), stamps, faulty, names, units, statements)
 
 
-def split_line(line: str, separator: str) -> list[str]:
-    """Return a line's fields, without the empty ones at its end."""
-    line = line.strip("\r\n").lstrip("#%")
-    if separator == " ":
-        return re.findall(r"\S+(?: [(\[]\S+[)\]])?", line)
-    fields = [
-        field.strip()
-        for field in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    ]
-    while fields and not fields[-1]:
-        fields.pop()
-    return fields
+def _first_data_row(rows: Sequence[Row], numeric: tuple[int, ...], usual: Row) -> int:
+    """Return the first row like `usual`, or that of damaged or annotated rows right above it."""
+
+    def is_plain(row: Row) -> bool:
+        labelled = row and row[0][:1].isalpha() and not usual[0][:1].isalpha()
+        complete = set(numeric) <= set(numeric_columns(row))
+        return complete and not (labelled and 0 not in numeric) and not is_statement(row)
+
+    def is_statement(row: Row) -> bool:
+        # Tektronix writes its settings beside the first samples.
+        return numeric[0] < 3 and (_is_label(row[0]) or bool(STATEMENT.search("\t".join(row))))
+
+    first = next((i for i, row in enumerate(rows) if is_plain(row)), None)
+    if first is None:
+        raise FileProblem("has no rows of numbers at its top. Pass skip_rows= to reach them.")
+    if not any(rows[:first]) and len(numeric) > 2 and _numbers_columns(rows[first], usual, 0):
+        return first + 1  # as pandas does
+    for above in reversed(range(first)):
+        if row := rows[above]:
+            present = set(numeric).intersection(numeric_columns(row))
+            damaged = present and (0 in present or len(row) > numeric[-1])
+            if not damaged or is_statement(row) or _is_names(row, usual):
+                break
+            first = above
+    return first
 
 
-def _separator(sample: list[str]) -> str:
-    def found(pattern: str) -> bool:
-        recent = sample[-5:]
-        return 2 * sum(bool(re.search(pattern, line)) for line in recent) >= len(recent)
-
-    for separator in "\t;|":
-        if found(re.escape(separator)):
-            return separator
-    return " " if found(r"^\s*[-+\d.,eE]*\d +[-+\d.,eE ]+$") else ","
+def _is_names(row: Row, usual: Row) -> bool:
+    """Tell a header with numbers in it from a damaged row."""
+    numbered = any(_numbers_columns(row[1:], usual, start) for start in (0, 1))
+    return mentions_time(row[0]) or (row[0][:1].isalpha() and numbered)
 
 
-def _numeric_columns(row: list[str]) -> tuple[int, ...]:
-    return tuple(column for column, field in enumerate(row) if NUMBER.fullmatch(field))
+def _numbers_columns(row: Row, usual: Row, start: int) -> bool:
+    cells = [cell for cell in row if cell]
+    counts = cells == [str(start + i) for i in range(len(cells))]
+    return counts and any(re.search("[.,]", cell) for cell in usual)
 
 
-def _first_data_line(lines: list[str], separator: str, numeric: tuple[int, ...]) -> int:
-    """Return the first line with all its numbers, or that of damaged rows right above it."""
-    damaged_from = None
-    for number, line in enumerate(lines):
-        row = split_line(line, separator)
-        present = set(_numeric_columns(row)).intersection(numeric)
-        if not row:
-            continue
-        counting = [field for field in row if field] == [
-            str(i) for i in range(len(row) - (not row[0]))
-        ]
-        if number == 0 and counting and len(row) > 2 and "." in "".join(lines[1:2]):
-            continue  # the column numbers that pandas writes
-        if line.startswith(("#", "%")) and not re.match(r"#[A-Z/0]+[!?]|#N/A", line):
-            damaged_from = None
-        elif len(present) == len(numeric) and not _stated_rate(line):
-            return number if damaged_from is None else damaged_from
-        elif present and not _is_preamble(row) and (0 in present or len(row) > numeric[-1]):
-            damaged_from = number if damaged_from is None else damaged_from
-        else:
-            damaged_from = None
-    raise FileProblem("has no rows of numbers. Check that it is a recording.")
+def _is_label(cell: str) -> bool:
+    return cell.endswith((":", "=")) or re.match(r"[#%](?![A-Z/0]+[!?]|N/A)", cell) is not None
 
 
-def _is_preamble(row: list[str]) -> bool:
-    return is_time_name(row[0]) or bool(re.search(rf"[:=]$|^{RATE_NAME}", row[0], re.IGNORECASE))
-
-
-def _header(above: list[list[str]], numeric: tuple[int, ...]) -> tuple[list[str], list[str]]:
-    """Return the names and the units, from the rows right above the data."""
-
-    def is_names(row: list[str]) -> bool:
-        states_a_value = _is_preamble(row) and not is_time_name(row[0])
-        return len(row) > numeric[-1] and not states_a_value
-
-    if len(above) > 1 and is_names(above[-2]):
-        known = [bool(UNIT.fullmatch(field)) for field in above[-1]]
-        if 2 * sum(known) > len(known) or (known[0] and is_time_name(above[-2][0])):
-            return above[-2], above[-1]
-    if above and is_names(above[-1]):
-        return ["" if name.isdigit() else name for name in above[-1]], []
+def _header(above: list[Row], numeric: tuple[int, ...]) -> tuple[Row, Row]:
+    """Return the names and the units: the nearest rows that span the data and state no values."""
+    rows: list[Row] = []
+    for row in reversed(above):
+        row = [row[0].lstrip("#% "), *row[1:]]
+        if row[0].endswith((":", "=")) or (len(row) <= numeric[-1] and rows):
+            break
+        last = row[min(numeric[-1], len(row) - 1)]
+        has_values = re.search(r"=|^\d+[:/.-]\d+[:/.-]\d", last) or NUMBER.fullmatch(last)
+        if not has_values or (
+            row[0][:1].isalpha() and row[1:2] == ["1"] and last == str(numeric[-1])
+        ):
+            rows.append(row)
+    units: Row = []
+    for depth, (row, upper) in enumerate(pairwise([*rows, []])):
+        if not (upper and _is_units(row, upper, numeric)):
+            return (row, units) if len(row) > numeric[-1] else ([], [])
+        # "Second,Volt" is the whole header where the row above only ends a preamble.
+        in_words = all(len(cell) > 3 and cell.isalpha() for cell in row) and is_unit(row[0], "time")
+        ends_preamble = len(above) > depth + 2 and not mentions_time(upper[0]) and upper[0] != "X"
+        if in_words and ends_preamble and len(set(row)) == len(row):
+            return row, []
+        units = row
     return [], []
 
 
-def _check_commas(rows: list[list[str]], above: list[list[str]], has_names: bool) -> None:
-    if has_names or not all(
-        re.fullmatch(r"-?\d+(?:[eE][-+]?\d+)?", f) for row in rows for f in row
-    ):
-        return
-    width = len(rows[0])
-    short_header = above and not _numeric_columns(above[-1]) and width / 2 <= len(above[-1]) < width
-    wholes, fractions = ([field for row in rows for field in row[start::2]] for start in (0, 1))
-    padded = any(re.match(r"0\d|-0$", field) for field in wholes + fractions)
-    lopsided = (
-        width % 2 == 0
-        and len(rows) > 8
-        and "-" in "".join(wholes)
-        and "-" not in "".join(fractions)
+def _is_units(row: Row, upper: Row, numeric: tuple[int, ...]) -> bool:
+    cells = [(row[i] if i < len(row) else "") for i in numeric]
+    known = [bool(UNIT.fullmatch(cell)) or is_unit(cell) for cell in cells]
+    under_time = any(
+        is_unit(cell, "time") and (mentions_time(name) or name == cell)
+        for cell, name in zip(row, upper, strict=False)
     )
-    if short_header or padded or lopsided:
-        raise FileProblem(COMMAS)
-
-
-def _check_thousands(fields: list[str], separator: str) -> None:
-    """Refuse whole numbers beside ones such as 1,250 alone, where the mark could mean either."""
-    marked = [field for field in fields if re.search("[.,]", field)]
-    mark = "[.,]" if separator == ";" else ","
-    grouped = all(re.fullmatch(rf"-?[1-9]\d{{0,2}}{mark}\d{{3}}", field) for field in marked)
-    if grouped and 0 < len(marked) < len(fields):
-        raise FileProblem(
-            f"has numbers such as {marked[0]!r}, where the mark may be a decimal or a thousands "
-            "separator. Export it without thousands separators, and with fixed decimals."
-        )
-
-
-def _stated_rate(line: str) -> Rate | None:
-    if (match := STATED_RATE.match(line)) is None:
-        return None
-    number, units = match["number"], (match["label"] + match["rest"]).lower()
-    scale = 1e3 if re.search(r"khz|ks/s", units) else 1e6 if re.search(r"mhz|ms/s", units) else 1
-    if scale == 1 and re.fullmatch(r"\d{1,3}[.,]\d{3}", number):
-        raise FileProblem(
-            f"states the sampling rate {number!r}, where the mark may be a decimal or a thousands "
-            "separator. Write the rate without it."
-        )
-    hertz = float(number.replace(",", ".")) * scale
-    return Rate(hertz) if hertz else None
+    # Names differ, while units and descriptions repeat.
+    repeats = len(set(cells)) < len(cells) == len({upper[i] for i in numeric} - {""})
+    return 2 * sum(known) > len(known) or under_time or repeats

@@ -20,14 +20,17 @@ from ._columns import FileProblem
 WORKBOOKS = (".xlsx", ".xlsm")
 # A table has too few words to choose among all code pages. These keep every letter apart, and
 # agree on µ and °.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251"]
+ENCODINGS = ["ascii", "utf_8", "cp1252", "cp1251"]
+WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # Thousands separators count too: such a cell must be refused later, not skipped as text.
 NUMBER = re.compile(
-    r"[-+−]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|\d{1,3}(?:[.,\s']\d{3})+(?:[.,]\d+)?|nan|inf)",
+    r"(?:[-+−] *)?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?"
+    r"|\d{1,3}(?:[.,\s']\d{3})+(?:[.,]\d+)?|nan|inf)",
     re.IGNORECASE,
 )
 EITHER_MARK = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
 GROUPED = r"^[-+]?\d{1,3}(?:[%s\s']\d{3})+(?:[.,]\d*)?$"
+SPACED = re.compile(r"(?:[-\d/.T ]+:[\d:]+)?[-+\d.,eE]*[\d.] +[-+\d.][-+\d.,eE ]*")
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
@@ -42,7 +45,11 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 
 def _best_reading(data: bytes) -> str:
-    match = from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    # Every line end of UTF-16 has a zero byte. Without one, symbols could pass for Chinese.
+    candidates = ENCODINGS + WIDE_ENCODINGS * (b"\0" in data)
+    match = from_bytes(
+        data, cp_isolation=candidates, threshold=1, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise UnicodeError("it is binary, or in a rare encoding")
     return str(match)
@@ -60,11 +67,12 @@ def find_separator(lines: Sequence[str]) -> str:
         if 2 * sum(separator in line for line in lines) > len(lines):
             return separator
     # Blanks between numbers separate them, and any commas are then decimal marks.
-    spaced = sum(bool(re.search(r"^\s*[-+\d.,eE]*\d\.? +[-+\d.,eE ]+$", line)) for line in lines)
-    if 2 * spaced >= len(lines) > 0:
+    if 2 * sum(bool(SPACED.fullmatch(line.strip())) for line in lines) >= len(lines) > 0:
         return " "
+    if all("," in line for line in lines):
+        return ","
     best = max(",\t;|", key=agreement)
-    return " " if 2 * agreement(best) < agreement(" ") else best
+    return " " if 2 * agreement(best) < min(len(lines), agreement(" ")) else best
 
 
 def split_rows(lines: Iterable[str], separator: str) -> list[list[str]]:
@@ -97,15 +105,21 @@ def parse_numbers(
     `decimal` is what `find_decimal` found in the whole table. 1,250 is a number only if that is a
     comma, and 1.200 only if it is not. Where the user `stated` it, the other mark groups thousands.
     """
-    text = pl.col("text").str.strip_chars().str.replace("−", "-", literal=True)
+    column = pl.Series("text", cells, pl.String)
     other = "." if decimal == "," else ","
+    if decimal != "," or not column.str.contains(".", literal=True).any():
+        plain = column.str.replace(",", ".", literal=True) if decimal == "," else column
+        if not (values := plain.cast(pl.Float64, strict=False)).has_nulls():
+            return values.to_numpy(writable=True)  # the usual case, many times faster
+    text = pl.col("text").str.strip_chars().str.replace("−", "-", literal=True)
+    text = text.str.replace(r"^([-+]) +", "${1}")
     if stated:
         ungrouped = text.str.replace_all(rf"[{other}\s']", "")
         text = pl.when(text.str.contains(GROUPED % other)).then(ungrouped).otherwise(text)
     doubtful = text.str.contains(other, literal=True) & text.str.contains(EITHER_MARK)
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    column = pl.Series("text", cells, pl.String).to_frame()
-    return column.select(pl.when(~doubtful).then(numbers)).to_series().to_numpy(writable=True)
+    values = column.to_frame().select(pl.when(~doubtful).then(numbers)).to_series()
+    return values.to_numpy(writable=True)
 
 
 def read_sheets(path: Path) -> dict[str, list[list[Any]]]:

@@ -1,142 +1,122 @@
-"""Recognise a time column, and read the sampling rate from it."""
+"""Read the sampling rate from a clock, and notice lost samples."""
 
-import re
+from typing import NoReturn
 
 import numpy as np
-import pandas as pd
 
-from ._columns import Column, FileProblem, Rate
+from ._clocks import N_BLOCKS, mentions_time, name_and_unit
+from ._columns import EVERYTHING, Column, FileProblem, Rate
+from ._stated import seconds_per
+from ._units import is_unit
 
-SECONDS = {
-    "s": 1,
-    "sec": 1,
-    "seconds": 1,
-    "ms": 1e-3,
-    "us": 1e-6,
-    "µs": 1e-6,
-    "μs": 1e-6,
-    "ns": 1e-9,
-}
-SECONDS |= {"msec": 1e-3, "milliseconds": 1e-3, "microseconds": 1e-6, "min": 60}
-TIME_NAME = re.compile(
-    r"(?:(?:elapsed|relative|rel\.?)[ _]?)?(?P<word>time ?stamp|date ?time|time|zeit|temps|tiempo|"
-    r"x_value|seconds|t)(?:[ _/,]*(?:in )?[(\[]?(?P<unit>(?<![a-z])[a-zµμ\ufffd:.]+)[)\]]?)?",
-    re.IGNORECASE,
-)
-COUNTER_NAME = re.compile(r"unnamed: 0|index|samples?(?:[ _]?(?:no\.?|number|index))?|no\.?|#|n")
-# Fewer rising values than this may be a signal's.
-MIN_RAMP = 16
+# Seconds since 1970, from 2001 to 2039.
+EPOCH = (1e9, 2.2e9)
+# Today in the days of spreadsheets and of MATLAB, which look like seconds.
+DAY_NUMBERS = [(36_000, 55_000), (730_000, 750_000)]
+# A late stamp is jitter if the clock makes up for it within this many ticks.
+JITTER_TICKS = 50
+MAX_DRIFT = 0.05
+MAX_UNCERTAINTY = 0.01
 
 
-def is_time_name(name: str | None) -> bool:
-    """Tell whether a column of this name may hold the time."""
-    return TIME_NAME.fullmatch(name or "") is not None
+def rates_of(clocks: list[Column], n_times: int, time_unit: str | None) -> list[Rate]:
+    """Return the rates of the finest clocks that have a value for each sample."""
+    loaded = {clock: clock.load(EVERYTHING) for clock in clocks}
+    n_ticks = {
+        clock: np.count_nonzero(values[1:] != values[:-1])
+        for clock, values in loaded.items()
+        if len(values) == n_times and (values == values).any()
+    }
+    finest = [clock for clock, n in n_ticks.items() if 2 * n > max(n_ticks.values())]
+    return [rate for clock in finest if (rate := _rate_of(clock, loaded[clock], time_unit))]
 
 
-def split_off_time(columns: list[Column], time_column: str | int | None) -> tuple[list, list]:
-    """Return the channels, and the time columns. A column of row numbers is neither."""
-    if time_column is None:
-        return columns, []
-    if time_column != "auto":
-        times = [c for i, c in enumerate(columns) if time_column in (i, c.name)]
-        if not times:
-            raise FileProblem(f"has no time_column={time_column!r}: {[c.name for c in columns]}.")
-        return [c for c in columns if c is not times[0]], times[:1]
-
-    times = [column for column in columns if _is_time(column)]
-    channels = [column for column in columns if all(column is not time for time in times)]
-    if len(channels) > 1 and (step := _leading_ramp(channels)) is not None:
-        if step == 1:
-            return channels[1:], times
-        if step < 1 and channels[0].name is None and not times:
-            return channels[1:], channels[:1]
-    return channels, times
-
-
-def rate_of(column: Column) -> Rate | None:
-    """Return the rate that spans an evenly spaced, perhaps rounded, time column."""
-    times = _seconds(column)
-    if len(times) < 2:
-        return None
-    steps, label = np.diff(times), f"its time column {column.name or ''}".rstrip()
-    cure = "Split or resample the recording; if the column is wrong, pass time_column=None and fs."
-    if not (steps >= 0).all() or times[-1] == times[0]:
-        row = int(np.argmin(steps >= 0)) + 2
-        raise FileProblem(f"has a gap: {label} is empty or does not rise at sample {row}. {cure}")
-
-    mean_step = (times[-1] - times[0]) / len(steps)
-    # Coarse rounding repeats a value, and the jump that follows makes up for the repeats.
-    changes = np.flatnonzero(steps)
-    repeats = np.diff(changes, prepend=-1, append=len(steps))
-    repeats = np.maximum(repeats[:-1], repeats[1:])
-    step = min(mean_step, np.median(steps[changes] / repeats))
-    long = steps[changes] > (repeats + 0.75) * step
-    # Rounding makes many steps a little long. Lost samples make a few long, or any much longer.
-    if long.sum() > max(2, 0.02 * len(steps)):
-        long = steps[changes] > (repeats + 1.5) * step
-    if long.any():
-        row = changes[long.argmax()]
-        raise FileProblem(
-            f"has a gap in {label}, from {times[row]:.9g} s to {times[row + 1]:.9g} s after sample "
-            f"{row + 1}, where the step is {step:.3g} s. {cure}"
-        )
-    scatter = np.ptp(times - mean_step * np.arange(len(times)))
-    if scatter > 3 * steps.max():
-        raise FileProblem(f"has gaps or a changing rate: {label} is not evenly spaced. {cure}")
-    return Rate.from_step(mean_step, scatter / len(steps))
-
-
-def _is_time(column: Column) -> bool:
-    match = TIME_NAME.fullmatch(column.name or "")
-    if match is None or match["word"].lower() != "t":
-        return match is not None
-    # T may as well be a torque or a temperature.
-    if (match["unit"] or column.unit or "s").lower() not in SECONDS:
-        return False
-    values = column.load()
-    return values.dtype.kind not in "biuf" or bool(
-        values[-1] > values[0] and (values[1:] >= values[:-1]).all()
-    )
-
-
-def _leading_ramp(columns: list[Column]) -> float | None:
-    """Return the step of a first column that rises steadily, unless it is named as a signal."""
-    first = columns[0]
-    if first.name is not None and not COUNTER_NAME.fullmatch(first.name.lower()):
-        return None
-
-    def step_of(column: Column) -> float | None:
-        steps = np.diff(column.load()[:4096].astype(float))
-        enough = len(steps) >= (MIN_RAMP if column.name is None else 1)
-        moving = steps[steps != 0]
-        steady = len(moving) > 1 and moving.min() > 0 and moving.max() < 2.5 * np.median(moving)
-        return float(steps.mean()) if enough and steady else None
-
-    step = step_of(first)
-    return step if step is not None and step_of(columns[1]) is None else None
-
-
-def _seconds(column: Column) -> np.ndarray:
-    values = column.load()
-    if values.dtype.kind in "iuf":
-        match = TIME_NAME.fullmatch(column.name or "")
-        unit = (column.unit or (match and match["unit"]) or "s").lower().replace("\ufffd", "µ")
-        if unit not in SECONDS:
-            raise FileProblem(
-                f"gives its time column in the unknown unit {unit!r}. Use s or ms, or pass "
-                "time_column=None with fs and channels."
-            )
+def _rate_of(clock: Column, values: np.ndarray, time_unit: str | None) -> Rate | None:
+    clock.checked(values)
+    if values.dtype.kind in "mM":
+        times = (values - values[0]) / np.timedelta64(1, "s")
+        factor, assumed = 1.0, False
+    else:
         # Integers first lose their start: float64 cannot hold nanoseconds since 1970.
         start = values[0] if values.dtype.kind in "iu" else 0
-        return (values - start).astype(float) * SECONDS[unit]
-    try:
-        clock_only = values.dtype.kind == "m" or re.match(r"\d+:", str(values[0]))
-        moments = (
-            pd.to_timedelta(values) if clock_only else pd.to_datetime(values, format="ISO8601")
-        )
-    except ValueError as error:
-        raise FileProblem(
-            f"has a time column {column.name!r} with values such as {values[0]!r}, which are "
-            "neither numbers nor ISO 8601 times. Pass time_column=None and fs."
-        ) from error
-    return np.asarray((moments - moments[0]) / pd.Timedelta(seconds=1))
+        times = (values.astype(int if start else float) - np.asarray(start, int)).astype(float)
+        usual = (times.max() - times.min()) / (len(times) - 1)
+        factor, assumed = _unit_of(clock, float(values[0]), usual, time_unit)
+    name = name_and_unit(clock)[0]
+    if not (factor or clock.is_time or mentions_time(name)) and (np.diff(times) < 0).any():
+        return None  # a counter that wraps around
+    step, error = _spacing(times * (factor or 1), f"its time column {clock.name or ''}".rstrip())
+    if not factor or not error < MAX_UNCERTAINTY * step:
+        return None
+    return Rate.from_step(step, error, assumed)
+
+
+def _unit_of(clock: Column, first: float, step: float, time_unit: str | None) -> tuple[float, bool]:
+    """Return the seconds in one unit of a clock, 0 if unknown, and whether that is assumed."""
+    name, unit = name_and_unit(clock)
+    if time_unit and not (clock.is_time and unit == "s"):  # dates and times have their own
+        return seconds_per(time_unit), False
+    if is_unit(unit, "time"):
+        return seconds_per(unit), False
+    for factor in (1, 1e-3, 1e-6, 1e-9):
+        if EPOCH[0] < first * factor < EPOCH[1] and step * factor < 1.5:
+            return factor, False
+    named = clock.is_time or mentions_time(name)
+    if unit and (named or is_unit(unit, "rate")):
+        seconds_per(unit)  # raises
+    in_days = any(low < first < high for low, high in DAY_NUMBERS)
+    # Oscilloscopes call their time X.
+    likely = (named or name.lower() in ("", "x", "x-axis")) and not unit and not in_days
+    whole = (clock.head % 1 == 0).all()
+    return float(likely and step < 1 and not whole), True
+
+
+def _spacing(times: np.ndarray, label: str) -> tuple[float, float]:
+    """Return the mean step and its error, for times that may be rounded, jitter and drift."""
+    steps = np.diff(times)
+    if not (steps >= 0).all():
+        row = int(np.argmin(steps >= 0)) + 2
+        _refuse(f"has a gap: {label} is empty or does not rise at sample {row}")
+    # Where rounding repeats a value, only its first sample tells the time.
+    rows = np.flatnonzero(np.append(True, steps > 0))
+    repeats = len(rows) < len(times)
+    if len(rows) < 2 + repeats:
+        return np.nan, np.nan
+    ticks = times[rows] if repeats else times
+    step = (ticks[-1] - ticks[int(repeats)]) / (rows[-1] - rows[int(repeats)])
+    scatter = np.ptp((ticks - step * rows)[int(repeats) :])
+    if scatter > 0.25 * step:
+        _check_gaps(ticks, rows, scatter, label)
+    return step, (scatter + repeats * step) / (rows[-1] - rows[int(repeats)])
+
+
+def _check_gaps(ticks: np.ndarray, rows: np.ndarray, scatter: float, label: str) -> None:
+    """Raise if the clock jumps ahead for good, or changes its pace."""
+    marks = np.unique(np.linspace(0, len(rows) - 1, N_BLOCKS + 1).astype(int))
+    paces = np.diff(ticks[marks]) / np.diff(rows[marks])
+    jumps, step = np.diff(ticks), np.quantile(paces, 0.5, method="lower")
+    tick = max(step, np.quantile(jumps, 0.5, method="lower"))
+    lag = ticks - step * rows
+    excess = np.diff(lag)
+    late = np.flatnonzero(excess > 0.6 * tick)
+    for at in sorted(late[np.argsort(excess[late])[-100:]] + 1):
+        before, after = lag[max(at - JITTER_TICKS, 0) : at], lag[at : at + JITTER_TICKS]
+        # Times with a fixed number of digits get coarser as they grow.
+        coarse = np.quantile(jumps[at - 1 : at + JITTER_TICKS], 0.25, method="lower")
+        coarse = coarse if len(after) == JITTER_TICKS else 0
+        if after.min() - before.max() > 0.5 * max(tick, coarse):
+            _refuse(
+                f"has a gap in {label}, of {jumps[at - 1]:.3g} after sample {rows[at]}, where the "
+                f"step is {step:.3g}"
+            )
+    # Many lost samples hide each other, but no short step ever makes up for them.
+    lossy = len(late) > 0 and jumps.min() > 0.6 * tick
+    if scatter > 3 * jumps.max() and (lossy or np.ptp(paces) > MAX_DRIFT * step):
+        _refuse(f"has gaps or a changing rate: {label} is not evenly spaced")
+
+
+def _refuse(problem: str) -> NoReturn:
+    raise FileProblem(
+        f"{problem}. Split or resample the recording; to take its samples as evenly spaced, pass "
+        'time_column="ignore" and fs=.'
+    )

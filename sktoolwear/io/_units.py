@@ -1,6 +1,7 @@
 """The units that headers, attributes and options may state."""
 
 import re
+from functools import lru_cache
 
 # For each quantity, the spellings of a unit and its size in seconds, millimetres or hertz.
 SPELLINGS = {
@@ -41,6 +42,7 @@ SET_APART = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|\s/\s*(\S.*))\s*")
 LAST_WORD = re.compile(r"(?:[\s_]in[\s_]|[\s_/,.-]+|(?<=[a-z])(?=[A-Z]))(\D\S*)")
 
 
+@lru_cache(1024)
 def split_unit(header: str, quantity: str | None = None) -> tuple[str, str]:
     """Return a header's name and the unit that it states, or "".
 
@@ -57,6 +59,7 @@ def split_unit(header: str, quantity: str | None = None) -> tuple[str, str]:
     return header, ""
 
 
+@lru_cache(1024)
 def is_unit(unit: str, quantity: str | None = None) -> bool:
     """Tell whether the table has this unit, for "time", "length", "rate" or any of them."""
     word = _parts(unit)[1]

@@ -45,6 +45,10 @@ SAME = {
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN[:-1],
+    "windows twice": CLEAN.replace("\n", "\r\r\n"),
+    "a footer": CLEAN + "\nEnd of data\n",
+    "an empty column for remarks": CLEAN.replace("Fz", "Fz,Comment"),
+    "rare units": "Time,Fx,Fy,Fz\nSecond,Newton,Newton,lbf\n" + BODY,
     "title": "Cut 7 of tool 3\n\n" + CLEAN,
     "quoted decimal commas": '"' + european(CLEAN, '","').replace("\n", '"\n"')[:-1],
     "all quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
@@ -114,6 +118,18 @@ BAD = {
     "thousands": (european(CLEAN).replace("0,0003;", "0,0003;1.0"), "thousands"),
     "thousands in every row": ("Fx;Fy\n1.200,5;1,5\n1.300,5;2,5\n", "'1.200,5' in line 2"),
     "thousands or decimals": ("Fx\tFy\n987\t12\n1,250\t14\n", "decimal or a thousands"),
+    "thousands beside decimal commas": (
+        european(CLEAN.replace(ROWS[5], "0.0005,X,1,1")).replace("X", "1.200"),
+        "'1.200' in line 7",
+    ),
+    "an empty column": ("Fx,Fy,Fz\n" + "1.5,,2.5\n" * 9, "empty cell in line 2, column Fy"),
+    "an empty last column": ("Fx,Fy,Fz\n" + "1.5,2.5,\n" * 9, "empty cell in line 2, column Fz"),
+    "a sensor that fails": ("Fx,Fy\n1.5,2\n" + "1.5,OVER\n" * 40, "'OVER' in line 3, column Fy"),
+    "an unknown unit of time": (CLEAN.replace("Time", "Time (ticks)"), "'ticks'.*time_unit="),
+    "an unknown unit of rate": ("fs: 2 furlongs\n" + CLEAN, "unknown unit 'furlongs'"),
+    "an ambiguous rate": ("fs = 25,600 Hz\n" + CLEAN, "'25,600'.*decimal="),
+    "two rates": ("fs = 2 kHz\n" + CLEAN.replace("Time", "Time (s)"), "several sampling rates"),
+    "a spectrum": (CLEAN.replace("Time", "f (Hz)"), "spectrum"),
     "no data": ("Time,Fx\n", "no rows of numbers"),
     "nothing": ("", "empty"),
 }
@@ -130,8 +146,25 @@ def test_contradictions_and_unknown_channels(read):
         read(CLEAN, fs=5000)
     with pytest.raises(ValueError, match=r"no channel 'Time'.*\['Fx', 'Fy', 'Fz'\]"):
         read(CLEAN, channels=["Time"])
-    with pytest.raises(ValueError, match="UTF-16"):
-        read(CLEAN, "utf-16")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "cp1252", "utf-8-sig"])
+def test_encodings(read, encoding):
+    recording = read(CLEAN.replace("Time", "Time (µs)").replace("\n", "\r\n"), encoding)
+    assert (recording.fs, recording.channel_names) == (1e10, ["Fx", "Fy", "Fz"])
+    assert_allclose(recording.signal, FORCES, rtol=1e-6)
+
+
+def test_what_cannot_be_detected_can_be_stated(read, tmp_path):
+    path = tmp_path / "cut.csv"
+    path.write_text("主軸,送り\n1.5,2.5\n0.5,1.5\n", encoding="cp932")
+    assert read_signal(path, encoding="cp932").channel_names == ["主軸", "送り"]
+    assert read("a~b\n1~2\n", separator="~").signal.tolist() == [[1], [2]]
+    assert read("Fx\n1,5\n2,25\n", decimal=",").signal.tolist() == [[1.5, 2.25]]
+    assert read("a;b\n1.200,5;1\n1.300;2\n", decimal=",").signal[0].tolist() == [1200.5, 1300]
+    assert read("a\tb\n987\t1\n1,250\t2\n", decimal=".").signal[0].tolist() == [987, 1250]
+    assert read("1,2,3,4\n" + CLEAN, skip_rows=1).fs == 10_000
+    assert read("tick,F\n0,1\n2,0\n4,1\n", time_column="tick", time_unit="ms").fs == 500
 
 
 @given(
