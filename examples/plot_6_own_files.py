@@ -32,7 +32,8 @@ readings = {"File": names, "Tool": simulated.groups, "VB (µm)": 1000 * simulate
 pd.DataFrame(readings)[:16].to_excel(root / "wear.xlsx", index=False)
 
 # %%
-# Three lines lead to a fitted Pipeline, and one more to a file.
+# Three lines lead to a fitted Pipeline, and one more to a file. These tools are changed early, so
+# they get their own stages in place of the default 0.1 and 0.3 mm.
 
 cuts = load_folder(root / "trials", root / "wear.xlsx", thresholds=(0.085, 0.13))
 model = make_svm_pipeline(cuts.fs)

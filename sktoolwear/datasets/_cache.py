@@ -23,7 +23,7 @@ from . import _workers  # noqa: F401 (teaches joblib to send cached cuts by refe
 from ._packs import Entry, find_entries, pack_writer, sweep
 
 # Raise this whenever read_signal's result for some file changes, or the layout of a pack.
-READER_REVISION = 1
+READER_REVISION = 2
 MAX_OPEN_PACKS = 32
 N_ATTEMPTS = 3
 
@@ -35,7 +35,7 @@ def cache_folder() -> Path:
 
 def read_cached(
     root: Path, files: list[Path], progress: bool, **options: Any
-) -> tuple[dict[Path, Bunch], list[str]]:
+) -> tuple[dict[Path, Bunch], dict[Path, str]]:
     """Return `read_signal`'s result for each readable file, and what is wrong with the others."""
     folder, series = cache_folder(), _series(root, options)
     keys = {file: _key(root, file) for file in files}
@@ -59,12 +59,13 @@ def read_cached(
         written[file] = add(key, recording)
         return None
 
-    problems: list[str] = []
+    problems: dict[Path, str] = {}
     written: dict[Path, Entry] = {}
     if missing := [file for file in keys if file not in recordings]:
         bar = tqdm(total=len(missing), unit="file", disable=not progress or None)
         with bar, pack_writer(folder, series) as add:
-            problems = list(filter(None, map_threads(store, missing)))
+            outcomes = zip(missing, map_threads(store, missing), strict=True)
+            problems = {file: problem for file, problem in outcomes if problem}
         recordings |= {file: entry.load() for file, entry in written.items()}
     sweep(folder, used=kept)
     return {file: recordings[file] for file in keys if file in recordings}, problems

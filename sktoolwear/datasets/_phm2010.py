@@ -85,7 +85,7 @@ def load_phm2010(
         for file, recording in recordings.items()
         if len(recording.signal) != len(CHANNELS)
     ]
-    raise_problems(root, problems, widths)
+    raise_problems(root, list(problems.values()), widths)
 
     readings: dict[tuple[str, int], float] = {}
     for tool in set(tools) & set(wear_files):

@@ -15,7 +15,8 @@ WEAR = [0.05, np.nan, 0.35] * 2
 
 def write(path, level, fs=1000, header="Time,Fx,Fy"):
     path.parent.mkdir(exist_ok=True)
-    path.write_text(header + "\n" + "".join(f"{i / fs},{level}.0,{i}.5\n" for i in range(100)))
+    rows = (f"{i / fs},{level}.0,{i * (-1) ** i}.5\n" for i in range(100))
+    path.write_text(header + "\n" + "".join(rows))
 
 
 @pytest.fixture
@@ -40,9 +41,9 @@ def levels(cuts):
 def assert_is_the_data_set(cuts):
     assert levels(cuts) == list(range(6))
     assert_allclose(cuts.wear, WEAR)
-    assert_allclose(cuts.target, [0, np.nan, 1] * 2)
+    assert_allclose(cuts.target, [0, np.nan, 2] * 2)
     assert (cuts.fs, cuts.channel_names) == (1000, ["Fx", "Fy"])
-    expected = {"tool": list("AAABBB"), "age": [1, 2, 3] * 2, "feed": [0.25] * 6}
+    expected = {"tool": list("AAABBB"), "age": [1, 2, 10] * 2, "feed": [0.25] * 6}
     assert cuts.frame.drop(columns="signal").to_dict("list") == expected
 
 
@@ -93,7 +94,7 @@ def test_without_labels_folders_are_tools(folder):
     assert sorted(zip(cuts.groups, cuts.frame["age"], levels(cuts), strict=True))[:3] == [
         ("A", 1, 0),
         ("A", 2, 1),
-        ("A", 3, 2),
+        ("A", 10, 2),
     ]
     assert np.isnan(cuts.wear).all()
 
