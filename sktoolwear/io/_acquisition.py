@@ -10,7 +10,7 @@ import polars as pl
 
 from ._clocks import mentions_time
 from ._columns import HEAD, Column, FileProblem, Options, Rate, choose, require
-from ._stated import rate_in_attributes, rate_of_step, seconds_per
+from ._stated import rate_in_attributes, rate_of_labview_step, rate_of_step, seconds_per
 from ._table import decode
 from ._text import parse_stamps, read_text
 
@@ -91,8 +91,7 @@ def read_lvm(path: Path, open_files: ExitStack, options: Options) -> list[Column
     columns = []
     for name, values in zip(names, table.T, strict=False):
         step, count = (0, 1) if name == "X_Value" else (next(steps, 0), next(counts, 0))
-        # LabVIEW rounds a step to six decimals, unless it writes an exponent.
-        rate = rate_of_step(step, "s", options.time_unit, 5e-7 * (round(step, 6) == step))
+        rate = rate_of_labview_step(step, options.time_unit)
         if count or not np.isnan(values).all():
             columns.append(
                 Column(name, values.__getitem__, rate=rate, describe=partial(describe, name))

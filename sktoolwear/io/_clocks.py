@@ -100,7 +100,8 @@ def _join_parts(columns: list[Column]) -> list[Column]:
     """Make one clock of hours, minutes and seconds, or of whole seconds and their fraction."""
     for first, column in enumerate(columns[:-1]):
         parts = columns[first : first + 4]
-        if column.head.dtype.kind not in "iuf" or not len(column.head) or column.head[0] % 1:
+        head = column.head
+        if head.dtype.kind not in "iuf" or not len(head) or not float(head[0]).is_integer():
             continue
         if not (_compound(parts, HEAD) and (found := _compound(parts, EVERYTHING))):
             continue

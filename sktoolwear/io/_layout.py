@@ -18,6 +18,7 @@ SYMBOL = r"[kmuµμn]?(?:volts?|pa|hz|rad|nm|[nvagwm])|rpm|db|bar|deg ?c?|°c?|c
 UNIT = re.compile(rf"-*|[(\[].*[)\]]|(?:{SYMBOL}|1(?=/))(?:[/·*. ]\S+)?", re.IGNORECASE)
 # An empty column is a dead channel, unless it is there for remarks.
 REMARKS = re.compile(r"[ck]omm?ent|note|remark|bemerk|event|mark|annot|label|alarm", re.IGNORECASE)
+LABELLED_NUMBER = re.compile(r"(?:[=>]|[A-Za-z]:) ?-?[\d.]+$")
 N_SAMPLE_ROWS = 30
 
 Row = list[str]
@@ -63,14 +64,16 @@ def find_layout(top: Sequence[Row], sample: list[Row]) -> Layout:
     names, units, start, usual = (
         (row + [""] * width)[:width] for row in (names, units, top[first], sample[-1])
     )
-    stamps = [i for i, cell in enumerate(usual) if ":" in cell and re.search(STAMP, cell)]
+    timed = (i for i, cell in enumerate(usual) if ":" in cell and re.search(STAMP, cell))
+    stamps = [i for i in timed if not LABELLED_NUMBER.search(usual[i])]
     stated = [i for i in numeric_columns(units) if not usual[i]]
 
     def is_faulty(i: int) -> bool:
-        if usual[i]:  # text, which may be a sensor's failure, or a number with its unit
+        if usual[i]:  # text, which may be a sensor's failure, or a number with a unit or a label
             number = NUMBER.match(usual[i])
             with_unit = number and UNIT.fullmatch(usual[i][number.end() :].strip())
-            return bool(with_unit or (NUMBER.fullmatch(start[i]) and numeric[0] < 3))
+            failed = NUMBER.fullmatch(start[i]) and numeric[0] < 3
+            return bool(with_unit or failed or LABELLED_NUMBER.search(usual[i]))
         if names[i]:
             is_text = start[i] and not NUMBER.fullmatch(start[i])
             labels_rows = i == 0 and not UNIT.fullmatch(units[0])  # such as "Name" over "Unit"
@@ -99,12 +102,14 @@ def _first_data_row(rows: Sequence[Row], numeric: tuple[int, ...], usual: Row) -
     first = next((i for i, row in enumerate(rows) if is_plain(row)), None)
     if first is None:
         raise FileProblem("has no rows of numbers at its top. Pass skip_rows= to reach them.")
-    if not any(rows[:first]) and len(numeric) > 2 and _numbers_columns(rows[first], usual, 0):
+    if not any(rows[:first]) and len(numeric) > 1 and _numbers_columns(rows[first], usual, 0):
         return first + 1  # as pandas does
     for above in reversed(range(first)):
         if row := rows[above]:
             present = set(numeric).intersection(numeric_columns(row))
             damaged = present and (0 in present or len(row) > numeric[-1])
+            if len(row) == 1 < len(usual) and above > 0:  # no channel has begun yet
+                break
             if not damaged or is_statement(row) or _is_names(row, usual):
                 break
             first = above
@@ -114,13 +119,13 @@ def _first_data_row(rows: Sequence[Row], numeric: tuple[int, ...], usual: Row) -
 def _is_names(row: Row, usual: Row) -> bool:
     """Tell a header with numbers in it from a damaged row."""
     numbered = any(_numbers_columns(row[1:], usual, start) for start in (0, 1))
-    return mentions_time(row[0]) or (row[0][:1].isalpha() and numbered)
+    return mentions_time(row[0]) or (numbered and len(row) > 1 and not NUMBER.fullmatch(row[0]))
 
 
 def _numbers_columns(row: Row, usual: Row, start: int) -> bool:
     cells = [cell for cell in row if cell]
     counts = cells == [str(start + i) for i in range(len(cells))]
-    return counts and any(re.search("[.,]", cell) for cell in usual)
+    return counts and sum("." in cell or "," in cell for cell in usual) >= min(2, len(cells))
 
 
 def _is_label(cell: str) -> bool:
@@ -131,14 +136,20 @@ def _header(above: list[Row], numeric: tuple[int, ...]) -> tuple[Row, Row]:
     """Return the names and the units: the nearest rows that span the data and state no values."""
     rows: list[Row] = []
     for row in reversed(above):
-        row = [row[0].lstrip("#% "), *row[1:]]
-        if row[0].endswith((":", "=")) or (len(row) <= numeric[-1] and rows):
+        if row[0].startswith(";") and len(row) == numeric[-1] + 2:  # ;Headers,time,x
+            row = row[1:]
+        row = [row[0].lstrip("#%; "), *row[1:]]
+        if row[0].endswith((":", "=")):
             break
+        if len(row) <= numeric[-1]:  # only a row of units may end early
+            if len(row) == 1 and NUMBER.fullmatch(row[0]):  # a time before the samples begin
+                continue
+            if rows or not all(UNIT.fullmatch(cell) or is_unit(cell) for cell in row):
+                break
         last = row[min(numeric[-1], len(row) - 1)]
         has_values = re.search(r"=|^\d+[:/.-]\d+[:/.-]\d", last) or NUMBER.fullmatch(last)
-        if not has_values or (
-            row[0][:1].isalpha() and row[1:2] == ["1"] and last == str(numeric[-1])
-        ):
+        numbers_channels = row[0][:1].isalpha() and re.fullmatch("[1-9]", last)
+        if not has_values or (numbers_channels and (rows or row[1:2] == ["1"])):
             rows.append(row)
     units: Row = []
     for depth, (row, upper) in enumerate(pairwise([*rows, []])):

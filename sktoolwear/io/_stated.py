@@ -34,6 +34,11 @@ def rate_of_step(step: float, unit: str, time_unit: str | None, error: float = 0
     return Rate.from_step(step * factor, error * factor)
 
 
+def rate_of_labview_step(step: float, time_unit: str | None) -> Rate | None:
+    """Allow for LabVIEW's rounding to six decimals, unless it wrote an exponent."""
+    return rate_of_step(step, "s", time_unit, 5e-7 * (round(step, 6) == step))
+
+
 def seconds_per(unit: str) -> float:
     """Return the size of the unit of a file's time axis."""
     if is_unit(unit, "rate"):
@@ -66,7 +71,7 @@ def rate_in_lines(
 ) -> Rate | None:
     """Return the rate that a preamble states, such as ``Rate (Hz):,2500`` or ``dt = 2 ms``."""
     rates = []
-    for match in filter(None, map(STATEMENT.search, lines)):
+    for match in filter(None, (STATEMENT.search(x.replace(" per sec", "/sec")) for x in lines)):
         label = re.sub(r"^(?: in )?[\W_]*|[)\]]$", "", match["label"] or "")
         trailing = match["unit"] or ""
         if match["apart"] and not is_unit(trailing):
@@ -88,12 +93,14 @@ def rate_in_lines(
 def _rate(name: str, value: float, unit: str, time_unit: str | None) -> Rate | None:
     """Go by the unit first: loggers call an interval of 10 ms their sampling rate."""
     is_rate = re.fullmatch(RATE, name, re.IGNORECASE)
+    if name == "Delta_X" and not unit:
+        return rate_of_labview_step(value, time_unit)
     if not 0 < value < np.inf:
         return None
     if is_unit(unit, "rate") or (is_rate and not unit):
         return Rate(value * unit_factor(unit or "Hz", "rate"))
     if not is_unit(unit, "time"):
-        if is_rate and re.fullmatch(r"\S+", unit):
+        if is_rate and len(name) > 2 and re.fullmatch(r"\S+", unit):  # FS is also full scale
             raise FileProblem(
                 f"states {name} in the unknown unit {unit!r}. Write it in Hz; in text, you can "
                 "also pass skip_rows= and fs=."

@@ -18,6 +18,7 @@ from ._columns import EVERYTHING, Column, FileProblem, Options, choose
 from ._layout import N_SAMPLE_ROWS, STAMP, Layout, Row, find_layout, numeric_columns
 from ._stated import rate_in_lines
 from ._table import decode, find_decimal, find_separator, parse_numbers, read_sheets, split_rows
+from ._units import is_unit
 
 HEAD_BYTES = 2**15
 TAIL_BYTES = 2**12
@@ -206,12 +207,12 @@ def _convert(
 ) -> dict[int, Column]:
     """Return the columns of numbers and times, without blank lines, comments and a footer."""
     width = len(layout.names)
-    cells = cells.fill_null("").with_columns(line=np.arange(len(cells)) + first_line + 1)
-    cells = cells.filter(
+    cells = cells.with_columns(line=np.arange(len(cells)) + first_line + 1).filter(
         pl.any_horizontal(pl.exclude("line") != ""), ~pl.nth(0).str.contains(r"^#( |$)")
     )
-    while len(cells) > 1 and _is_footer(list(cells.row(-1)[:-1]), layout):
+    while len(cells) > 1 and _is_footer(cells.row(-1)[:width], layout):
         cells = cells[:-1]
+    cells = cells.fill_null("")
     lines, too_long = cells["line"], cells[:, width] != ""
     if too_long.any() and len(layout.numeric) + len(layout.stamps) == width:
         raise FileProblem(
@@ -245,9 +246,12 @@ def _convert(
     return columns
 
 
-def _is_footer(row: Row, layout: Layout) -> bool:
+def _is_footer(cells: Sequence[str | None], layout: Layout) -> bool:
     """Tell a closing remark or a summary from a last row that is damaged."""
-    in_words = re.match(r"\W*[^\W\d]{3}", row[0]) and not re.match(r"#[A-Z/0]+[!?]", row[0])
+    if is_unit(layout.units[0], "time") and set(cells[1:]) == {""}:
+        return True  # an oscilloscope's time axis can outlast its channels
+    row = [cell or "" for cell in cells]
+    in_words = re.search(r"[^\W\d]{2}", row[0]) and not re.match(r"#[A-Z/0]+[!?]", row[0])
     if not in_words or len(layout.names) == 1 or re.search(STAMP, row[0]):
         return False
     return 0 in layout.stamps or not set(layout.numeric) & set(numeric_columns(row))

@@ -25,7 +25,7 @@ SPELLINGS = {
         'in inch inches zoll "': 25.4,
     },
     "rate": {
-        "hz hertz 1/s s/s sa/s sps sample/s samples/s samples/sec гц": 1.0,
+        "hz hertz 1/s s/s sa/s sps sample/s samples/s samples/sec samples/second гц": 1.0,
         "khz kilohertz ks/s ksa/s ksps кгц": 1e3,
         "mhz megahertz ms/s msa/s msps": 1e6,
         "ghz gigahertz gs/s gsa/s gsps": 1e9,

@@ -114,6 +114,16 @@ LAYOUTS = {
         "CH1|CH2",
     ),
     "Keysight": ("x-axis,1,2\nsecond,Volt,Volt\n", timed(np.arange(N) / 1000), 1000, "1|2"),
+    "a time axis that outlasts the channels": (
+        "x-axis,1,2\nsecond,Volt,Volt\n-2E-03,,\n-1E-03,,\n",
+        lambda i, a, b: f"{i / 1000},{a},{b}" + "\n0.4,," * (i == N - 1),
+        1000,
+        "1|2",
+    ),
+    "pandas' numbers": (",0,1\n", lambda i, a, b: f"{i},{a},{b}", None, "ch0|ch1"),
+    "settings for each channel": ("Legend,A,B\nOn/Off,ON,ON\nData\n", plain, None, "ch0|ch1"),
+    "a labelled header": (";Headers, time,a,b\n", timed(np.arange(N) / 50), 50, "a|b"),
+    "samples per second": ("Sampling rate: 500 samples per second\na,b\n", plain, 500, "a|b"),
     "Yokogawa": (
         '"Header Size",9\n"TraceName","CH1","CH2"\n"BlockSize",400,400\n"VUnit","V","V"\n'
         '"SampleRate",6250.0,6250.0\n"HResolution",1.6E-04,1.6E-04\n"HUnit","s","s"\n'
@@ -194,7 +204,7 @@ def test_a_named_clock_in_seconds_since_1970(read):
 
 
 UNEVEN = {
-    "drift": np.cumsum(1 + 0.01 * np.sign(np.arange(N) - N / 2)) / 100,
+    "drift": np.cumsum(1 + 0.02 * np.sign(np.arange(N) - N / 2)) / 100,
     "jitter": (np.arange(N) + np.random.default_rng(0).uniform(-0.45, 0.45, N)) / 100,
     "bursts": np.arange(N) // 3 * 0.03 + np.arange(N) % 3 * 1e-4,
     "a late stamp": (np.arange(N) + 0.9 * (np.arange(N) == 200)) / 100,
