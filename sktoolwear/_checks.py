@@ -1,5 +1,6 @@
 """Checks of parameters and targets that several steps share."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,24 +27,30 @@ def check_channels(channels: Sequence[int] | None, n_channels: int, name: str) -
     return indices.tolist()
 
 
+def find_channel(channel: int | str, names: Sequence[str | None]) -> list[int]:
+    """Return the positions that an index or a name stands for.
+
+    A channel that the user renamed is looked for under its name in the files first. A ``*`` in a
+    name stands for a file's own number, as `load_folder` writes it.
+    """
+    if not isinstance(channel, str):
+        return [i for i in range(len(names)) if i == channel]
+    for wanted in getattr(channel, "source", channel), channel:
+        pattern = re.escape(wanted).replace(r"\*", r"(?:\*|\d+)")
+        if found := [i for i, name in enumerate(names) if name and re.fullmatch(pattern, name)]:
+            break
+    return found
+
+
 def select_channels(
     channels: Sequence[int | str] | None, names: Sequence[str], source: str
 ) -> list[int]:
-    """Return the positions of `channels`, each a name or an index, in the order asked for.
-
-    A channel that the user renamed is looked for under its name in the files first.
-    """
+    """Return the positions of `channels`, each a name or an index, in the order asked for."""
     if channels is None:
         return list(range(len(names)))
     positions = []
     for channel in [channels] if isinstance(channels, str | int) else channels:
-        if isinstance(channel, str):
-            in_files = getattr(channel, "source", channel)
-            wanted = in_files if in_files in names else channel
-            matches = [i for i, name in enumerate(names) if name == wanted]
-        else:
-            matches = [i for i in range(len(names)) if i == channel]
-        if len(matches) != 1:
+        if len(matches := find_channel(channel, names)) != 1:
             raise ValueError(
                 f"{source} has {'more than one' if matches else 'no'} channel {channel!r}. Choose "
                 f"from {list(names)}, by name or by index from 0."

@@ -22,7 +22,7 @@ from ..io._table import (
     split_rows,
 )
 from ..io._units import is_unit, split_unit, unit_factor
-from ._roles import LIKE_WEAR, Columns, assign_roles, has_role, header_roles, stated_factors
+from ._roles import LIKE_WEAR, Columns, assign_roles, has_role, header_roles, plain, stated_factors
 
 NO_VALUE = {"", "-", "–", "—", "n/a", "na", "nan", "#n/a"}
 # No cutting edge survives this much flank wear.
@@ -53,6 +53,8 @@ def read_labels(
 ) -> Labels:
     """Read a DataFrame, a text table or all of a workbook's label sheets."""
     if isinstance(labels, pd.DataFrame):
+        if levels := [name for name in labels.index.names if name and name not in labels]:
+            labels = labels.reset_index(levels)
         headers = [re.sub(r"^Unnamed: \d+$", "", _clean(name)) for name in map(str, labels)]
         rows = [list(map(_clean, row)) for row in labels.astype(object).to_numpy()]
         cells = pd.DataFrame(rows, [f"labels, row {i}" for i in range(len(rows))], headers, object)
@@ -125,7 +127,11 @@ def _read_file(
     sheets = []
     for name in names:
         place = f"{path.name}, sheet {name!r}" if len(pages) > 1 else path.name
-        cells, units = _below_header(place, *found[name][:2], columns, problems)
+        rows, start, _ = found[name]
+        # In text, a value beyond the last name may have shifted there; in a workbook it is a note.
+        while path.suffix.lower() not in WORKBOOKS and not rows[start][-1]:
+            rows[start].pop()
+        cells, units = _below_header(place, rows, start, columns, problems)
         sheets.append(Sheet(name if len(names) > 1 else "", cells, units))
     return sheets
 
@@ -135,8 +141,7 @@ def _below_header(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the rows below the header in row `start`, and apart from them each column's unit."""
     header = rows[start]
-    while not header[-1]:
-        header.pop()
+    full_rows = all(len(row) >= len(header) for row in rows[start:-1] if any(row))
     body = {}
     for number, row in enumerate(rows[start + 1 :], start + 2):
         name = f"{place}, row {number}"
@@ -145,7 +150,7 @@ def _below_header(
                 f"{name} has more values than the header has names. If commas are both the "
                 "separator and the decimal mark, save the table with semicolons or as .xlsx."
             )
-        elif len(row) < len(header) and any(row) and row is rows[-1]:
+        elif len(row) < len(header) and any(row) and full_rows:
             problems.append(f"{name} has fewer values than the header. Is the file truncated?")
         if any(row):
             body[name] = (row + [""] * len(header))[: len(header)]
@@ -179,6 +184,8 @@ def _interpret(
     conditions = sheet.cells.iloc[:, found["conditions"]]
     if not conditions.columns.is_unique:
         raise ValueError(f"The labels have a header twice: {headers}. Rename one.")
+    # A column "unit" may state that of the wear in each row.
+    listed = {unit for name in conditions if plain(name) == "unit" for unit in conditions[name]}
 
     def factor(i: int, quantity: str, given: str | None = None) -> float | None:
         try:
@@ -188,6 +195,8 @@ def _interpret(
             if not given:
                 cure = ", or pass wear_unit=" if quantity == "length" else ""
                 problems.append(f"The labels' column {headers[i]!r}: {error}. Write one{cure}.")
+        if quantity == "length":
+            factors |= {unit_factor(unit, quantity) for unit in listed if is_unit(unit, quantity)}
         if given and factors - {unit_factor(given, quantity)}:
             problems.append(f"The header {headers[i]!r} contradicts wear_unit={given!r}.")
         elif len(factors) > 1:
@@ -202,16 +211,15 @@ def _interpret(
     for role in ("age", "start", "end"):
         for i in found[role]:
             scale = 1.0 if role == "age" else factor(i, "time") or 1.0
-            roles[role] = _numbers(cells[i], decimal, problems) * scale
+            cure = f" To keep the column as a condition, pass columns={{{role!r}: None}}."
+            roles[role] = _numbers(cells[i], decimal, problems, cure) * scale
 
     factors = {i: factor(i, "length", wear_unit) for i in found["wear"]}
     shared = next(filter(None, factors.values()), 1.0)  # often only the first edge states it
     edges = pd.DataFrame(index=roles.index)
     for edge, i in enumerate(found["wear"]):
-        # Rounded, so that 300 µm reaches a threshold of 0.3 mm.
-        wear = edges[edge] = (_numbers(cells[i], decimal, problems) * (factors[i] or shared)).round(
-            12
-        )
+        wear = _numbers(cells[i], decimal, problems) * (factors[i] or shared)
+        edges[edge] = wear.round(12)  # so that 300 µm reaches a threshold of 0.3 mm
         if (impossible := (wear < 0) | (wear > MAX_WEAR_MM)).any():
             problems.append(
                 f"{roles.index[impossible.argmax()]}: a wear of {wear[impossible][0]:g} mm cannot "

@@ -57,7 +57,9 @@ def match_files(
     for file in files:
         key = _key(file)
         whole[f"{absolute}/{key}"].append(file)
-        for form in (key, key.rpartition(".")[0]):
+        stem = key.rpartition(".")[0]
+        # A spreadsheet makes 7 of the name 007.
+        for form in {key, stem, re.sub(r"(?<![^/])0+(?=\d+$)", "", stem)}:
             whole[form].append(file)
             parts = form.split("/")
             for start in range(len(parts)):

@@ -16,7 +16,8 @@ STAMP = re.compile(
     rf"|1\d{{9,}})|\d\d?[-_.]\d\d?[-_.]{YEAR}|\d\d[-.]\d\d[-.]\d\d|(?!00)\d{{6,}}"
     rf"|\d*[-_. ]?{MONTH}[-_. ]?\d*)(?!\d)"
 )
-SETTING = re.compile(r"(?i)\d+ ?(?:rpm|k?hz)")
+# A speed, a rate or the wear itself, which as the age would give the target away.
+SETTING = re.compile(r"(?i)\d+ ?(?:rpm|k?hz|[uµμ]m(?![a-z]))|vb(?:max)?[_ =-]?\d+(?![.,]?\d)")
 
 
 class UnclearOrder(Exception):
@@ -50,7 +51,9 @@ def cut_numbers(names: list[str]) -> list[int] | None:
         by_date = sorted(range(len(names)), key=lambda i: numbers_in(names[i]))
         unique = [one for one in unique if sorted(one) == [one[i] for i in by_date]]
         return unique[0] if unique else None
-    for candidates in (counters, unique if len(varying) == 1 else []):
+    # The digits after a decimal mark count nothing: 0.25 comes before 0.5.
+    decimals = {tuple(re.findall(r"\d+[.,]\d+", name)) for name in names}
+    for candidates in (counters, unique if len(varying) == len(decimals) == 1 else []):
         if candidates and all(one == candidates[0] for one in candidates):
             return candidates[0]
     if unique:

@@ -8,11 +8,15 @@ from ..io._table import NUMBER
 from ..io._units import split_unit, unit_factor
 
 ID = r"(?: ?(?:id|no|nr|name|number|index))?"
+# What tells one measure of wear from another, where a number tells the edges apart.
+MEASURE = r"max(?:imum)?|mean|avg|average|land|width|value|(?<=vb)b|(?<=vb )b"
+EDGE = r"(?:edge|flute|tooth)"
 # The headers of each role, after `plain` has simplified them.
 ROLES = {
-    "file": r"file(?: ?name| ?path)?|(?:relative )?path|recording",
+    "file": r"(?:data ?|signal ?)?file(?: ?name| ?path)?|(?:relative )?path|recording",
     "tool": rf"(?:tool|cutter){ID}",
-    "wear": r"(?:(?:flank |tool )?wear|vb)(?: ?(?:edge|flute)? ?\d+)?|(?:edge|flute) ?\d+",
+    "wear": rf"(?:(?:{MEASURE}) )?(?:(?:flank |tool )?wear|vb)(?: ?(?:vb|{MEASURE}))*"
+    rf"(?: ?{EDGE}? ?\d+)?|{EDGE} ?\d+",
     "class": r"class|label|stage|target",
     "age": r"(?:tool )?age",
     "start": r"start(?: ?time)?",
@@ -24,7 +28,7 @@ MAY_HAVE_SEVERAL = ("wear", "conditions", "ignore")
 LIKE_WEAR = re.compile(r"(?i)wear|(?<![a-z])vb|flank|verschlei|usur[ae]|desgaste|износ|磨损|摩耗")
 BRACKETS = re.compile(r"[(\[\uff08]([^()\[\]\uff08\uff09]*)[)\]\uff09]")
 # What a wear header has in brackets, or in the row below, when that is no unit.
-REMARK = re.compile(rf"{ROLES['wear']}|(?:vb ?)?(?:max|mean|avg|average)|\d*|[a-d]")
+REMARK = re.compile(rf"{ROLES['wear']}|{MEASURE}|\d*|[a-d]")
 
 Columns = dict[str, list[str]]
 
@@ -86,13 +90,20 @@ def assign_roles(headers: list[str], columns: Columns) -> dict[str, list[int]]:
         left = [i for i in left if i not in found or (role == "cut" and not is_key)]
 
     # A second measure of wear would hand the target to any model that reads the conditions.
-    spare = [i for i in left if LIKE_WEAR.search(headers[i])]
-    if spare and "wear" not in columns:
-        name = headers[spare[0]]
+    spare = [
+        i
+        for i in left
+        if LIKE_WEAR.search(headers[i])
+        or (len(roles["wear"]) > 1 and re.fullmatch(MEASURE, plain(headers[i])))
+    ]
+    measures = {i: re.findall(MEASURE, _words(headers[i])) for i in roles["wear"]}
+    others = [i for i in measures if measures[i] != min(measures.values())]
+    if (spare or others) and "wear" not in columns:
+        name = headers[min(spare + others)]
         raise ValueError(
             f"The labels' column {name!r} looks like wear. Name the wear with columns={{'wear': "
-            f"...}}, which drops the others; or pass columns={{'conditions': [{name!r}]}} or "
-            f"columns={{'ignore': [{name!r}]}}."
+            f"...}}, which drops the others; or pass columns={{'class': {name!r}}}, "
+            f"columns={{'conditions': [{name!r}]}} or columns={{'ignore': [{name!r}]}}."
         )
     roles["conditions"] = sorted({*roles["conditions"], *left} - set(spare))
     return roles

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import matfile_version
 
+from .._checks import find_channel
 from ._clocks import MIN_RAMP, is_clock
 from ._columns import Column, FileProblem, Options, Rate, choose, matching, require
 from ._stated import rate_in_attributes
@@ -132,14 +133,12 @@ def _choose(arrays: dict[str, Any], clocks: list[str], options: Options) -> list
         members = [name for name in names if _parent(name) == variable]
         return members or matching(names, variable) or [choose(names, variable, "variable")]
 
-    variable, channels = options.variable, options.channels
-    if variable is not None:
-        return [name for one in np.atleast_1d(variable).tolist() for name in find(one)]
-    if isinstance(channels, list | tuple):
-        for wanted in ([getattr(one, "source", one) for one in channels], channels):
-            named = [name for name in arrays if _leaf(name) in wanted]
-            if named and len(named) == len(set(wanted)):
-                return named
+    if options.variable is not None:
+        return [name for one in np.atleast_1d(options.variable).tolist() for name in find(one)]
+    if channels := [one for one in options.channels or [] if isinstance(one, str)]:
+        found = [find_channel(one, list(map(_leaf, arrays))) for one in channels]
+        if [len(one) for one in found] == [1] * len(options.channels):
+            return [list(arrays)[one[0]] for one in found]
     # Short arrays beside long ones are settings, and a link only repeats its data set.
     long = [name for name in names if arrays[name].size >= MIN_RAMP] or names
     long = list({getattr(arrays[name], "id", name): name for name in long}.values())

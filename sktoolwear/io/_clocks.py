@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._checks import find_channel
 from ._columns import EVERYTHING, HEAD, Column, FileProblem, Options
 from ._units import is_unit, split_unit, unit_factor
 
@@ -49,9 +50,9 @@ def split_off_clocks(columns: list[Column], options: Options) -> tuple[list[Colu
     ramps = [c for c in others if _is_ramp(c)]
     if len(ramps) == len(columns):  # nothing is left that they could be the clock of
         ramps = []
-    asked = [getattr(one, "source", one) for one in np.ravel(np.array(options.channels, object))]
+    asked = [one for one in options.channels or [] if isinstance(one, str)]
     channels = [c for c in others if c not in ramps]
-    channels += [c for c in ramps if c.name and c.name in asked]
+    channels += [c for c in ramps if any(find_channel(one, [c.name]) for one in asked)]
     if named:
         return channels, [replace(named[0], is_time=True)]
     leading = [c for c in ramps if c in columns[:2] and c not in channels]

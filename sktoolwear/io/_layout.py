@@ -97,20 +97,24 @@ def _first_data_row(rows: Sequence[Row], numeric: tuple[int, ...], usual: Row) -
 
     def is_statement(row: Row) -> bool:
         # Tektronix writes its settings beside the first samples.
-        return numeric[0] < 3 and (_is_label(row[0]) or bool(STATEMENT.search("\t".join(row))))
+        own_label = _is_label(row[0]) and row[0] != usual[0]
+        return numeric[0] < 3 and (own_label or bool(STATEMENT.search("\t".join(row))))
 
     first = next((i for i, row in enumerate(rows) if is_plain(row)), None)
     if first is None:
         raise FileProblem("has no rows of numbers at its top. Pass skip_rows= to reach them.")
-    if not any(rows[:first]) and len(numeric) > 1 and _numbers_columns(rows[first], usual, 0):
-        return first + 1  # as pandas does
+    top = next(i for i, row in enumerate(rows) if row)
+    if first <= top + 1 and len(numeric) > 1 and _numbers_columns(rows[top], usual, 0):
+        return top + 1  # as pandas does
     for above in reversed(range(first)):
         if row := rows[above]:
             present = set(numeric).intersection(numeric_columns(row))
             damaged = present and (0 in present or len(row) > numeric[-1])
             if len(row) == 1 < len(usual) and above > 0:  # no channel has begun yet
                 break
-            if not damaged or is_statement(row) or _is_names(row, usual):
+            # Yokogawa names its settings in a first column that the samples leave empty.
+            is_setting = numeric[0] == 1 and row[0] and not usual[0] and above > 2
+            if not damaged or is_setting or is_statement(row) or _is_names(row, usual):
                 break
             first = above
     return first
@@ -125,7 +129,8 @@ def _is_names(row: Row, usual: Row) -> bool:
 def _numbers_columns(row: Row, usual: Row, start: int) -> bool:
     cells = [cell for cell in row if cell]
     counts = cells == [str(start + i) for i in range(len(cells))]
-    return counts and sum("." in cell or "," in cell for cell in usual) >= min(2, len(cells))
+    unlike = sum("." in cell or "," in cell for cell in usual) >= min(2, len(cells))
+    return counts and (unlike or (start == 0 and len(row) > 2))
 
 
 def _is_label(cell: str) -> bool:
@@ -147,10 +152,12 @@ def _header(above: list[Row], numeric: tuple[int, ...]) -> tuple[Row, Row]:
             if rows or not all(UNIT.fullmatch(cell) or is_unit(cell) for cell in row):
                 break
         last = row[min(numeric[-1], len(row) - 1)]
-        has_values = re.search(r"=|^\d+[:/.-]\d+[:/.-]\d", last) or NUMBER.fullmatch(last)
+        has_values = re.search(r"=|: -?\d|^\d+[:/.-]\d+[:/.-]\d", last) or NUMBER.fullmatch(last)
         numbers_channels = row[0][:1].isalpha() and re.fullmatch("[1-9]", last)
         if not has_values or (numbers_channels and (rows or row[1:2] == ["1"])):
             rows.append(row)
+    # One word for all channels, such as a filter's "OFF", neither names them nor is their unit.
+    rows = [row for row in rows[:-1] if not _is_one_word(row)] + rows[-1:]
     units: Row = []
     for depth, (row, upper) in enumerate(pairwise([*rows, []])):
         if not (upper and _is_units(row, upper, numeric)):
@@ -162,6 +169,14 @@ def _header(above: list[Row], numeric: tuple[int, ...]) -> tuple[Row, Row]:
             return row, []
         units = row
     return [], []
+
+
+def _is_one_word(row: Row) -> bool:
+    words = [cell for cell in row[1:] if cell]
+    heads_clock = mentions_time(row[0]) or is_unit(row[0].strip("[]()"), "time")
+    if len(words) < 2 or heads_clock or "unit" in row[0].lower():
+        return False
+    return len(set(words)) == 1 and not UNIT.fullmatch(words[0])
 
 
 def _is_units(row: Row, upper: Row, numeric: tuple[int, ...]) -> bool:

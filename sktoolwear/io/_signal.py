@@ -109,6 +109,8 @@ def read_signal(
         raise ValueError(f"skip_rows must be a number of rows; got {skip_rows!r}.")
     if time_unit is not None:
         unit_factor(time_unit, "time")
+    if channels is not None:
+        channels = [channels] if isinstance(channels, str | Integral) else list(channels)
     options = Options(
         channels, fs, variable, time_column, time_unit, encoding, separator, decimal, skip_rows or 0
     )
@@ -162,9 +164,10 @@ def _assemble(columns: list[Column], options: Options) -> Bunch:
                 f"in {names[chosen[row]]!r}. Select channels of one length, which is not zero."
             )
         signal[row] = column.checked(values)
-    asked = chosen if channels is None else [channels] if np.isscalar(channels) else channels
+    # A channel keeps the name that it was asked for by, which a model may know it by.
+    asked: list = channels or chosen
     pairs = zip(asked, chosen, strict=True)
-    names = [one if isinstance(one, ChannelName) else names[index] for one, index in pairs]
+    names = [one if type(one) in (str, ChannelName) else names[index] for one, index in pairs]
     return Bunch(signal=as_recording(signal, rate, names), fs=rate, channel_names=list(names))
 
 

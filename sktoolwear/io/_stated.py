@@ -10,7 +10,10 @@ from ._columns import FileProblem, Rate
 from ._table import EITHER_MARK, parse_numbers
 from ._units import is_unit, split_unit, unit_factor
 
-RATE = r"f_?s|sr|srate|(?:samp(?:le|ling)?|scan|abtast|mess)[ _]?(?:rate|freq[a-z]*)"
+RATE = (
+    r"f_?s|sr|srate"
+    r"|(?:samp(?:le|ling)?|scan|update|acquisition|abtast|mess)[ _]?(?:rate|freq[a-z]*)"
+)
 STEP = (
     r"dt|delta[ _]?[tx]|(?:x[ _]?)?inc(?:rement)?|hresolution|time[ _]?step|sampl\w+[ _]?period"
     r"|(?:sampl\w+|time|t|abtast)?[ _]?intervall?"
@@ -77,6 +80,7 @@ def rate_in_lines(
         if match["apart"] and not is_unit(trailing):
             trailing = ""  # the next cell is about something else
         unit = trailing if is_unit(trailing) else label or trailing
+        unit = "kHz" if trailing == "k" else unit
         number = re.sub("[ ']", "", match["number"])
         if re.search(r",\s*$", match["gap"]):  # commas separate this line's cells
             number = number.partition(",")[0]

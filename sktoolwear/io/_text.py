@@ -24,6 +24,7 @@ HEAD_BYTES = 2**15
 TAIL_BYTES = 2**12
 # A table with more columns than this, and than rows, has a row for each channel.
 MAX_CHANNELS = 128
+SUMMARY = re.compile(r"(?i)(?:mean|av[eg]|max|min|sum|total|st?d|rms|count|samples).*|.*[:=]")
 COMMAS = (
     "seems to use commas both between values and as the decimal mark, so its columns cannot be "
     "told apart. Export it with semicolons, or with decimal points; or state separator= and "
@@ -254,7 +255,9 @@ def _is_footer(cells: Sequence[str | None], layout: Layout) -> bool:
     in_words = re.search(r"[^\W\d]{2}", row[0]) and not re.match(r"#[A-Z/0]+[!?]", row[0])
     if not in_words or len(layout.names) == 1 or re.search(STAMP, row[0]):
         return False
-    return 0 in layout.stamps or not set(layout.numeric) & set(numeric_columns(row))
+    is_summary = 0 in layout.numeric and SUMMARY.fullmatch(row[0])
+    has_samples = set(layout.numeric) & set(numeric_columns(row))
+    return bool(0 in layout.stamps or is_summary or not has_samples)
 
 
 def parse_stamps(stamps: pl.Series) -> np.ndarray:

@@ -1,12 +1,13 @@
 """Read the sampling rate from a clock, and notice lost samples."""
 
+import re
 from typing import NoReturn
 
 import numpy as np
 
 from ._clocks import N_BLOCKS, mentions_time, name_and_unit
 from ._columns import EVERYTHING, Column, FileProblem, Rate
-from ._stated import seconds_per
+from ._stated import MAX_BARE_STEP, seconds_per
 from ._units import is_unit
 
 # Seconds since 1970, from 2001 to 2039.
@@ -62,13 +63,16 @@ def _unit_of(clock: Column, first: float, step: float, time_unit: str | None) ->
         if EPOCH[0] < first * factor < EPOCH[1] and step * factor < 1.5:
             return factor, False
     named = clock.is_time or mentions_time(name)
-    if unit and (named or is_unit(unit, "rate")):
+    counts = re.fullmatch("samples?|points?|index", unit, re.IGNORECASE)
+    if unit and not counts and (named or is_unit(unit, "rate")):
         seconds_per(unit)  # raises
     in_days = any(low < first < high for low, high in DAY_NUMBERS)
     # Oscilloscopes call their time X.
     likely = (named or name.lower() in ("", "x", "x-axis")) and not unit and not in_days
     whole = (clock.head % 1 == 0).all()
-    return float(likely and step < 1 and not whole), True
+    # Without a name, steps of 0.1 are as likely the milliseconds of 10 kHz as the seconds of 10 Hz.
+    longest = 1 if named else (1 + MAX_DRIFT) * MAX_BARE_STEP
+    return float(likely and step < longest and not whole), True
 
 
 def _spacing(times: np.ndarray, label: str) -> tuple[float, float]:

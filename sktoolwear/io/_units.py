@@ -52,6 +52,8 @@ def split_unit(header: str, quantity: str | None = None) -> tuple[str, str]:
     header = header.strip()
     if match := SET_APART.fullmatch(header):
         return match[1], (match[2] or match[3] or "").strip()
+    if (match := SET_APART.match(header)) and match[2] and is_unit(match[2], quantity):
+        return match[1], match[2].strip()  # as in "Time (ms) Run #1"
     for end in range(1, len(header)):
         match = LAST_WORD.fullmatch(header, end)
         if match and is_unit(match[1], quantity):
@@ -78,6 +80,7 @@ def unit_factor(unit: str, quantity: str) -> float:
 def _parts(unit: str) -> tuple[float, str]:
     """Split "0.01 mm" into its multiple and its plainly spelt unit."""
     plain = re.sub("[µμ\ufffd]", "u", unit.lower()).strip(" ()[]").rstrip(".").removeprefix("in ")
+    plain = re.sub(r"/ch(?:annel)?$", "", plain)
     match = MULTIPLE.match(plain)
     assert match  # every part is optional
     if match["word"].startswith("/"):  # 1/s

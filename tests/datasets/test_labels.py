@@ -7,6 +7,7 @@ from scipy.io import savemat
 
 from sktoolwear import SignalFeatures
 from sktoolwear.datasets import load_folder
+from sktoolwear.io import load_model, read_model_info, read_signal, save_model
 
 NOISE = np.random.default_rng(0).normal(size=(2, 40)).round(3)
 NAMES = ["c1", "c2", "c3", "c4"]
@@ -76,6 +77,10 @@ def stems(cuts, root):
         ("VB (µm) 1", 0.001),
         ("VB (max) [mil]", 0.0254),
         ("Wear (VB)", 1),
+        ("VBmax", 1),
+        ("VB_B (µm)", 0.001),
+        ("Max. flank wear VB [inch]", 25.4),
+        ("VB tooth 1", 1),
         ("wear\n,inch", 25.4),
         ("wear\n(-),[0.01 mm]", 0.01),
     ],
@@ -168,6 +173,8 @@ def test_a_column_that_looks_like_the_tool(root):
         ("A/r1 A/r2 B/r3 B/r4", [1, 2, 1, 2]),
         ("A/r1 B/r2 A/r3 B/r4", [1, 1, 2, 2]),
         ("new used worn", [1, 2, 3]),
+        ("VB050 VB120 VB310", [1, 2, 3]),
+        ("50um 120um", [1, 2]),
     ],
 )
 def test_ages_from_names(root, names, ages):
@@ -184,6 +191,8 @@ def test_ages_from_names(root, names, ages):
         "28.01 30.01 02.02",
         "Jan28 Feb02",
         "f200_05 f100_20",
+        "VB0.1 VB0.12 VB0.2",
+        "t_0.25_a t_0.5_a t_0.75_a",
         "a_1 a_2 b_1 b_2",
         "A/r1 A/r2 B/r7 B/r9",
     ],
@@ -238,6 +247,42 @@ def test_a_spare_column_of_wear(root):
     for columns in ({"wear": "VB"}, {"ignore": "VBmax"}, {"wear": "VBmax"}):
         assert list(load(root, columns=columns).frame) == ["signal", "tool", "age"]
     assert load(root, columns={"conditions": ["VBmax"]}).frame["VBmax"].tolist() == [0.2, 0.3]
+
+
+@pytest.mark.parametrize("header", ["VB (avg),VB (max),feed", "VB1,VB2,Mean"])
+def test_another_measure_is_no_edge_and_no_condition(root, header):
+    with pytest.raises(ValueError, match=r"(\(max\)|Mean)' looks like wear"):
+        load_text(root, f"file,{header}\nc1,0.1,0.2,0.15\nc2,0.2,0.3,0.25\n")
+
+
+def test_a_column_of_units(root):
+    text = "file,wear,Unit\nc1,0.002,in\nc2,0.004,in\n"
+    assert_allclose(load_text(root, text).wear, [0.0508, 0.1016])
+    with pytest.raises(ValueError, match="two units"):
+        load_text(root, text.replace("4,in", "4,mm"))
+
+
+def test_a_named_index_is_a_column(root):
+    record(root, NAMES)
+    table = pd.DataFrame({"Data file": NAMES, "tool": list("AABB")} | rising(NAMES))
+    assert load(root, table.set_index("tool")).groups.tolist() == list("AABB")
+
+
+def test_notes_may_be_missing_or_have_no_header(root):
+    assert load_text(root, "file,VB,note\nc1,0.1\nc2,0.2\n").wear.tolist() == [0.1, 0.2]
+    rows = [["file", "VB"], ["c1", 0.1, "new insert"], ["c2", 0.2]]
+    assert load(root, workbook(root, {"wear": rows})).wear.tolist() == [0.1, 0.2]
+
+
+def test_names_that_lost_their_zeros(root):
+    cuts = load_text(root, "file,VB\n7,0.1\n10,0.2\n", names=["007", "010"])
+    assert stems(cuts, root) == ["007", "010"]
+
+
+def test_a_start_that_is_a_time_of_day(root):
+    with pytest.raises(ValueError, match=r"columns=\{'start': None\}"):
+        load_text(root, "file,VB,Start time\nc1,0.1,10:00\nc2,0.2,10:05\n")
+    assert "Start time" in load(root, columns={"start": None}).frame
 
 
 def test_blank_edges(root):
@@ -394,7 +439,14 @@ def test_variables_that_carry_each_files_number(root):
         savemat(root / f"{name}.mat", {f"X{number}_ch{i}_time": NOISE[i] for i in (0, 1)})
     cuts = load(root, None, variable="X*_time")
     assert cuts.channel_names == cuts.data[1].channel_names == ["X*_ch0_time", "X*_ch1_time"]
-    assert len(SignalFeatures(fs=10).fit_transform(cuts.frame)) == 2
+    save_model(SignalFeatures(fs=10).fit(cuts.frame), root.parent / "model.skops")
+    model = load_model(root.parent / "model.skops")
+    info = read_model_info(root.parent / "model.skops")
+    savemat(root.parent / "new.mat", {f"X7_ch{i}_time": NOISE[i] for i in (1, 0)} | {"z": NOISE})
+    for options in ({}, {"variable": "X*_time"}):
+        new = read_signal(root.parent / "new.mat", channels=info.channel_names, **options)
+        assert_allclose(model.transform([new]), model.transform(cuts.frame[:1]))
+    assert load(root, None, channels=cuts.channel_names).channel_names == cuts.channel_names
     savemat(root / "c.mat", {f"X106_ch{i + 1}_time": NOISE[i] for i in (0, 1)})
     with pytest.raises(ValueError, match=r"c\.mat has the channels"):
         load(root, None, variable="X*_time")

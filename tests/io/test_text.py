@@ -47,6 +47,8 @@ SAME = {
     "no last line end": CLEAN[:-1],
     "windows twice": CLEAN.replace("\n", "\r\r\n"),
     "a footer": CLEAN + "\nEnd of data\n",
+    "a summary": CLEAN + "\nMean,1.0,2.0,3.0\nMax,3.0,4.0,5.0\n",
+    "closing tags": CLEAN + "\nTagsBegin:\nOverloadRatio:,0.0\nTagsEnd:\n",
     "an empty column for remarks": CLEAN.replace("Fz", "Fz,Comment"),
     "rare units": "Time,Fx,Fy,Fz\nSecond,Newton,Newton,lbf\n" + BODY,
     "title": "Cut 7 of tool 3\n\n" + CLEAN,
@@ -77,6 +79,12 @@ def test_without_a_header_the_first_sample_is_kept(read):
         assert_allclose(recording.signal, FORCES, rtol=1e-6)
     assert read("1,2\n3,4\n5,6\n").signal.tolist() == [[1, 3, 5], [2, 4, 6]]
     assert read("1.5\n2.5\n").signal.tolist() == [[1.5, 2.5]]
+
+
+def test_numbers_and_statements_at_the_top_are_neither_samples_nor_names(read):
+    assert read("0,1,2\n7,5,9\n4,6,8\n").signal.tolist() == [[7, 4], [5, 6], [9, 8]]
+    assert read(",0,1\n0,5,9\n1,6,8\n").signal[-1].tolist() == [9, 8]
+    assert read("Peak: 0.5 (linear)\n0.5\n0.25\n").channel_names == ["ch0"]
 
 
 def test_channels_come_in_the_order_asked_for(read):
