@@ -1,6 +1,7 @@
 """Readers for formats that name their own channels: TDMS, LVM, UFF, WAV and Parquet."""
 
 import re
+import warnings
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from ._text import parse_stamps, read_text
 TRUNCATED = "is truncated: it has fewer samples than its header says. Copy it again."
 # A writer that cannot seek back, as into a pipe, leaves a size near the largest that fits.
 OPEN_SIZES = (2**31, 2**32)
+MAX_SPECIMEN_ROWS = 10
 UFF_FUNCTION, UFF_TIME_RESPONSE, UFF_TIME_AXIS = 58, 1, 17
 
 
@@ -72,8 +74,7 @@ def read_lvm(path: Path, open_files: ExitStack, options: Options) -> list[Column
     for segment in chosen:
         if axes := set(segment.get("X_Dimension", [])) - {"", "Time"}:
             raise FileProblem(f"holds a spectrum or curve over {min(axes)}. Export the samples.")
-        if len(segment["data"]) < np.nanmax([0, *segment.get("Samples", [])]):
-            raise FileProblem(f"{TRUNCATED} If it was shortened on purpose, correct its Samples.")
+        _check_rows(path, len(segment["data"]), np.nanmax([0, *segment.get("Samples", [])]))
     names = [name for name in chosen[0]["Channel names"] if name != "Comment"]
     table = np.vstack([segment["data"][:, : len(names)] for segment in chosen])
     table = table[~np.isnan(table).all(axis=1)]
@@ -97,6 +98,14 @@ def read_lvm(path: Path, open_files: ExitStack, options: Options) -> list[Column
                 Column(name, values.__getitem__, rate=rate, describe=partial(describe, name))
             )
     return columns
+
+
+def _check_rows(path: Path, n_rows: int, n_stated: float) -> None:
+    # A few rows are a specimen of the layout, which cannot pass for the recording.
+    if n_rows < min(MAX_SPECIMEN_ROWS, n_stated / 10):
+        warnings.warn(f"{path} holds only {n_rows} of its {n_stated:g} samples.", stacklevel=4)
+    elif n_rows < n_stated:
+        raise FileProblem(f"{TRUNCATED} If it was shortened on purpose, correct its Samples.")
 
 
 def read_uff(path: Path, open_files: ExitStack, options: Options) -> list[Column]:

@@ -1,5 +1,6 @@
 """Find where a tool is engaged in a recording, and where its cutting is steady."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -126,11 +127,12 @@ def _holds_idling(level: np.ndarray, spread: np.ndarray, engaged: np.ndarray, ru
     is_louder = contrast > np.log(rules.min_contrast)
     is_one_main_pass = len(true_runs(engaged)) == 1 and engaged.mean() > rules.main_pass_share
     is_clear = (contrast > np.log(rules.idle_contrast)) | (is_louder & is_one_main_pass)
-    edge = max(rules.plateau_blocks, int(rules.edge_share * len(engaged)))
+    end = math.ceil(rules.edge_share * len(engaged))
+    edge = max(rules.plateau_blocks, end)
     largest_change = np.abs(loudness[..., edge:] - loudness[..., :-edge]).max(axis=-1)
     is_sudden = largest_change > np.log(rules.min_contrast)
     is_flat = typical - floor < rules.level_tolerance * contrast
-    has_idle_end = not (engaged[:edge].any() and engaged[-edge:].any())
+    has_idle_end = not (engaged[:end].any() and engaged[-end:].any())
     falls_silent = (is_clear & is_sudden & (is_flat | has_idle_end)).any(axis=0)
     witnesses = falls_silent | (_has_two_levels(level, engaged, rules) & ~is_louder[0])
     return witnesses.mean() >= rules.witness_share

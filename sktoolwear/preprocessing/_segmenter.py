@@ -16,6 +16,8 @@ from ._rules import Rules
 
 # That cutting is quieter than idling is learnt from this many cuts, where all show it.
 MIN_QUIET_CUTS, MAX_QUIET_CUTS = 3, 6
+# A cut damps the machine by this factor at most. What is quieter still is a pause.
+MAX_QUIET_FACTOR = 6.0
 QUIETER = Rules(both_ends_share=1.0, one_end_share=1.0, witness_share=0.0)
 
 
@@ -46,7 +48,7 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         The cutter's number of teeth, for ``method="difference"``.
     cutting : {"auto", "louder", "quieter"}, default="auto"
         How cutting compares with the idle machine. ``"auto"`` is louder, unless three or more
-        training cuts are all loud at both ends and quiet between.
+        training cuts are all loud at both ends, and up to six times quieter between.
 
     Attributes
     ----------
@@ -162,8 +164,11 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         def has_loud_ends(position: int) -> bool:
             cut = rows.read(slice(position, position + 1))[0, self._judged_channels(rows)]
             loud = [one.engaged for one in find_passes(cut, self.fs, Rules(witness_share=0.0))]
-            is_at_both_ends = len(loud) == 2 and (loud[0][0], loud[1][1]) == (0, cut.shape[1])
-            return is_at_both_ends and np.diff(loud).sum() < Rules.main_pass_share * cut.shape[1]
+            if len(loud) != 2 or (loud[0][0], loud[1][1]) != (0, cut.shape[1]):
+                return False
+            start, middle = cut[:, : loud[0][1]], cut[:, loud[0][1] : loud[1][0]]
+            is_heard = (start.std(axis=1) <= MAX_QUIET_FACTOR * middle.std(axis=1)).all()
+            return is_heard and np.diff(loud).sum() < Rules.main_pass_share * cut.shape[1]
 
         return all(map(has_loud_ends, np.linspace(0, len(rows) - 1, MAX_QUIET_CUTS, dtype=int)))
 

@@ -1,5 +1,4 @@
 import csv
-import re
 import sys
 import tracemalloc
 from pathlib import Path
@@ -306,14 +305,13 @@ def test_pickled_arrays_are_refused(tmp_path):
         ("../uestc-bearing/N_800_5.mat", {}, (1, 139_264), 20_000, None),
     ],
 )
-def test_public_samples(real_data, tmp_path, name, options, shape, fs, first):
+def test_public_samples(real_data, name, options, shape, fs, first):
     path = real_data / "formats" / name
     if name in ("multi_time_column.lvm", "with_empty_fields.lvm"):  # shortened by hand
-        with pytest.raises(ValueError, match="correct its Samples"):
-            read_signal(path)
-        text = re.sub(r"\t(51200|100)(?=[\t\n])", f"\t{shape[1]}", path.read_text())
-        (path := tmp_path / name).write_text(text)
-    recording = read_signal(path, **options)
+        with pytest.warns(UserWarning, match=f"only {shape[1]} of its"):
+            recording = read_signal(path)
+    else:
+        recording = read_signal(path, **options)
     assert (recording.signal.shape, recording.fs) == (shape, fs)
     assert first is None or recording.signal[0, 0] == pytest.approx(first)
 

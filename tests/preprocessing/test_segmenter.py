@@ -173,6 +173,8 @@ def test_a_cut_quieter_than_idling_is_learnt_or_asked_for():
         assert segmenter.find_bounds(cuts[:1])[0] == pytest.approx((2100, 8000), abs=400)
     louder = CutSegmenter(FS, None, cutting="louder").fit_transform(cuts)
     assert louder[0].std() > 0.7
+    pauses = [recording([2000, 2100, 8000, 8100], [1, 0.05, 0.05, 1], seed) for seed in range(4)]
+    assert CutSegmenter(FS, None).fit_transform(pauses)[0].std() > 0.7
 
 
 @pytest.mark.parametrize("drift", [30, -300])
