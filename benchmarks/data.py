@@ -35,6 +35,32 @@ def uestc() -> Bunch:
     return Bunch(data=data, target=fault, groups=speed.astype(int), fs=20_000.0)
 
 
+def nuaa() -> Bunch:
+    """Return the middle 30 s of each layer of nine pockets."""
+    frame = _cuts_and_signals("nuaa-milling")
+    return _tool_lives(frame, ["feed", "rpm", "depth"], fs=300.0)
+
+
+def ksf() -> Bunch:
+    """Return 294 vibration features of 18 turning tools."""
+    frame = pd.read_csv(folder() / "ksf-turning/cuts.csv").copy()
+    return _tool_lives(frame, ["speed", "feed", "coolant"])
+
+
+def broken_edges() -> Bunch:
+    """Return the drive currents of three cutters with up to three damaged edges."""
+    return Bunch(frame=_cuts_and_signals("broken-edges"), fs=500.0, rpm=2000, n_teeth=3)
+
+
+def hit() -> Bunch:
+    """Return pieces of seven bearing states, grouped by speed."""
+    pieces = np.load(folder() / "hit-bearing/pieces.npz")
+    frame = pd.DataFrame({"signal": list(pieces["X"]), "rpm": pieces["rpm"]})
+    return Bunch(
+        data=pieces["X"], frame=frame, target=pieces["state"], groups=pieces["rpm"], fs=51_200.0
+    )
+
+
 def phm2010_statistics() -> Bunch:
     """Return 42 whole-cut statistics of cutters c1, c4 and c6, with the paper's stages."""
     tables, wear = [], []
@@ -53,3 +79,16 @@ def phm2010_statistics() -> Bunch:
         groups=frame["tool"].to_numpy(dtype=str),
         conditions=[],
     )
+
+
+def _cuts_and_signals(name: str) -> pd.DataFrame:
+    frame, signals = (
+        pd.read_csv(folder() / name / "cuts.csv"),
+        np.load(folder() / name / "signals.npz"),
+    )
+    return frame.assign(signal=[signals[key] for key in frame["key"]]).set_index("key")
+
+
+def _tool_lives(frame: pd.DataFrame, conditions: list[str], **more: float) -> Bunch:
+    wear, groups = frame.pop("wear").to_numpy(), frame["tool"].to_numpy(dtype=str)
+    return Bunch(frame=frame, wear=wear, groups=groups, conditions=conditions, **more)

@@ -21,6 +21,7 @@ from .imaging._colorizer import Colorizer as Colorizer
 from .imaging._scalogram import CWTScalogram as CWTScalogram
 from .imaging._smoother import GaussianSmoother as GaussianSmoother
 from .imaging._spectrogram import STFTSpectrogram as STFTSpectrogram
+from .inspection._inspector import CutInspector as CutInspector
 from .preprocessing._butterworth import ButterworthFilter as ButterworthFilter
 from .preprocessing._clipper import OutlierClipper as OutlierClipper
 from .preprocessing._resampler import Resampler as Resampler

@@ -74,7 +74,7 @@ def check_labelled(y: Any) -> Any:
     """Return `y`, unless some cuts have no label."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if len(missing := np.flatnonzero(pd.isna(np.asarray(y)))):
+    if len(missing := np.flatnonzero(pd.isna(np.asarray(y, dtype=object)))):
         raise ValueError(
             f"y is NaN for {len(missing)} unlabelled cut(s), first for cut {missing[0]}. Leave "
             "them out of X and y; evaluation.compare and WearTracker do so themselves."

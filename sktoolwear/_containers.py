@@ -9,6 +9,8 @@ import pandas as pd
 from ._recording import Recording
 
 SIGNAL = "signal"
+# The column in which CutInspector hands on what it found: a dict a cut, or None.
+INSPECTION = "inspection"
 
 
 def object_series(arrays: Any, index: Any = None, name: Any = None) -> pd.Series:

@@ -27,6 +27,8 @@ class Recording(np.ndarray):
 
     fs: float | None = None
     channel_names: Sequence[str] | None = None
+    # Of a steady part, the rest of its pass: a tool may break just where steady cutting ends.
+    after: np.ndarray | None = None
 
     def __array_finalize__(self, source: Any) -> None:
         super().__array_finalize__(source)
@@ -42,7 +44,7 @@ class Recording(np.ndarray):
         return self.view(np.ndarray)[key]
 
     def __reduce_ex__(self, protocol: Any) -> tuple:
-        return as_recording, (np.asarray(self), self.fs, self.channel_names)
+        return as_recording, (np.asarray(self), self.fs, self.channel_names, self.after)
 
     def __deepcopy__(self, memo: Any) -> Any:
         return as_recording(np.array(self), self.fs, self.channel_names)
@@ -61,9 +63,12 @@ class MappedRecording(Recording, np.memmap):
 
 
 def as_recording(
-    samples: np.ndarray, fs: float | None, channel_names: Sequence[str] | None
+    samples: np.ndarray,
+    fs: float | None,
+    channel_names: Sequence[str] | None,
+    after: np.ndarray | None = None,
 ) -> Recording:
     """Return a view of `samples` that knows its rate and channels."""
     recording = samples.view(MappedRecording if isinstance(samples, np.memmap) else Recording)
-    recording.fs, recording.channel_names = fs, channel_names
+    recording.fs, recording.channel_names, recording.after = fs, channel_names, after
     return recording

@@ -29,6 +29,8 @@ class Rows:
     # Each rate and each list of channel names that cuts state, with the first cut that does.
     rates: dict[float, int] = field(default_factory=dict)
     namings: dict[tuple[str, ...], int] = field(default_factory=dict)
+    # By position, the rest of the pass that a segmenter took a cut from.
+    afters: dict[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -118,7 +120,7 @@ class Rows:
         fs, names = self.fs and (fs or self.fs), self.channel_names
         if isinstance(samples, np.ndarray):
             return as_recording(samples, fs, names)
-        return [as_recording(cut, fs, names) for cut in samples]
+        return [as_recording(cut, fs, names, getattr(cut, "after", None)) for cut in samples]
 
     def like_input(self, outputs: np.ndarray | list[np.ndarray]) -> Any:
         """Put one output a row into the pandas container that came in, if one did."""

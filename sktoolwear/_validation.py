@@ -156,6 +156,8 @@ def _read_cells(cells: list[Any], layout: Layout, source: Any, index: pd.Index |
         array = _as_numbers(samples, position, index)
         items.append(array.reshape(layout.promote(array.shape)))
         _note(rows, position, fs, names, layout)
+        if isinstance(samples, Recording) and samples.after is not None:
+            rows.afters[position] = samples.after
     return rows
 
 

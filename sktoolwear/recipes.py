@@ -26,7 +26,7 @@ def make_svm_pipeline(
 ) -> Pipeline:
     """Classify cuts by their signal features, with a support-vector machine.
 
-    The steps are ``segment``, ``features``, ``scale`` and ``model``.
+    The steps are ``segment``, ``inspect``, ``features``, ``scale`` and ``model``.
 
     Parameters
     ----------
@@ -48,11 +48,12 @@ def make_svm_pipeline(
     --------
     >>> from sktoolwear import make_svm_pipeline
     >>> list(make_svm_pipeline(fs=50_000).named_steps)
-    ['segment', 'features', 'scale', 'model']
+    ['segment', 'inspect', 'features', 'scale', 'model']
     """
     return Pipeline(
         [
             ("segment", steps.CutSegmenter(fs, duration=None)),
+            ("inspect", steps.CutInspector(fs, rpm, n_teeth, channel_names=channel_names)),
             ("features", _feature_table(fs, channel_names, rpm, n_teeth)),
             # Ranks, because a few extreme cuts would otherwise set a feature's scale.
             ("scale", QuantileTransformer(n_quantiles=10, subsample=None)),
@@ -73,7 +74,7 @@ def make_random_forest_pipeline(
 ) -> Pipeline:
     """Classify cuts by their signal features, with a random forest.
 
-    The steps are ``segment``, ``features`` and ``model``.
+    The steps are ``segment``, ``inspect``, ``features`` and ``model``.
 
     Parameters
     ----------
@@ -95,11 +96,12 @@ def make_random_forest_pipeline(
     --------
     >>> from sktoolwear import make_random_forest_pipeline
     >>> list(make_random_forest_pipeline(fs=50_000).named_steps)
-    ['segment', 'features', 'model']
+    ['segment', 'inspect', 'features', 'model']
     """
     return Pipeline(
         [
             ("segment", steps.CutSegmenter(fs, duration=None)),
+            ("inspect", steps.CutInspector(fs, rpm, n_teeth, channel_names=channel_names)),
             ("features", _feature_table(fs, channel_names, rpm, n_teeth)),
             ("model", RandomForestClassifier(200, random_state=random_state)),
         ],
@@ -119,7 +121,8 @@ def make_hi_mdtcn_pipeline(
 ) -> Pipeline:
     """Classify cuts from their raw samples, with Hi-MDTCN.
 
-    The steps are ``segment``, ``force``, ``vibration``, ``scale``, ``window`` and ``model``.
+    The steps are ``segment``, ``inspect``, ``force``, ``vibration``, ``scale``, ``window`` and
+    ``model``.
 
     Parameters
     ----------
@@ -157,6 +160,7 @@ def make_hi_mdtcn_pipeline(
         band = steps.ButterworthFilter(fs, (10, 5000), "bandpass", channels=vibration)
         stages = [
             steps.CutSegmenter(fs, 1.0, "difference", force, rpm=rpm, n_teeth=n_teeth),
+            steps.CutInspector(fs),
             steps.ButterworthFilter(fs, 1600, channels=force),
             band if vibration else "passthrough",
             steps.ChannelScaler(),
@@ -166,6 +170,7 @@ def make_hi_mdtcn_pipeline(
     else:
         stages = [
             _bounded_segmenter(fs),
+            steps.CutInspector(fs),
             "passthrough",
             "passthrough",
             steps.ChannelScaler(compress=True),
@@ -183,7 +188,7 @@ def make_hi_mdtcn_pipeline(
                 random_state=random_state,
             ),
         ]
-    names = ["segment", "force", "vibration", "scale", "window", "model"]
+    names = ["segment", "inspect", "force", "vibration", "scale", "window", "model"]
     return Pipeline(list(zip(names, stages, strict=True)), memory=memory)
 
 
@@ -192,7 +197,7 @@ def make_resnet_pipeline(
 ) -> Pipeline:
     """Classify cuts from their scalograms, with the multi-scale ResNet.
 
-    The steps are ``segment``, ``clip``, ``scalogram``, ``color`` and ``model``.
+    The steps are ``segment``, ``inspect``, ``clip``, ``scalogram``, ``color`` and ``model``.
 
     Parameters
     ----------
@@ -220,6 +225,7 @@ def make_resnet_pipeline(
     if _is_paper(preset):
         stages: list[Any] = [
             steps.CutSegmenter(fs, duration=None, method="trim"),
+            steps.CutInspector(fs),
             steps.OutlierClipper(),
             steps.CWTScalogram(fs),
             steps.Colorizer(),
@@ -228,6 +234,7 @@ def make_resnet_pipeline(
     else:
         stages = [
             _bounded_segmenter(fs),
+            steps.CutInspector(fs),
             "passthrough",
             steps.CWTScalogram(fs, n_scales=64, n_columns=8, level_weight=LEVEL_WEIGHT),
             steps.Colorizer("gray"),
@@ -242,7 +249,7 @@ def make_resnet_pipeline(
                 random_state=random_state,
             ),
         ]
-    names = ["segment", "clip", "scalogram", "color", "model"]
+    names = ["segment", "inspect", "clip", "scalogram", "color", "model"]
     return Pipeline(list(zip(names, stages, strict=True)), memory=memory)
 
 
@@ -256,8 +263,8 @@ def make_vgg_bilstm_ga_pipeline(
 ) -> Pipeline:
     """Classify cuts from VGG16's view of their scalograms, with a BiLSTM and genetic selection.
 
-    The steps are ``segment``, ``scalogram``, ``smooth``, ``color``, ``vgg``, ``bilstm``, ``select``
-    and ``model``. The first fit downloads VGG16's weights.
+    The steps are ``segment``, ``inspect``, ``scalogram``, ``smooth``, ``color``, ``vgg``,
+    ``bilstm``, ``select`` and ``model``. The first fit downloads VGG16's weights.
 
     Parameters
     ----------
@@ -293,6 +300,7 @@ def make_vgg_bilstm_ga_pipeline(
     return Pipeline(
         [
             ("segment", _bounded_segmenter(fs)),
+            ("inspect", steps.CutInspector(fs)),
             ("scalogram", steps.CWTScalogram(fs, **image)),
             ("smooth", steps.GaussianSmoother()),
             ("color", steps.Colorizer()),
@@ -318,8 +326,8 @@ def make_wear_tracker_pipeline(
 ) -> Pipeline:
     """Track wear in millimetres from a loader's ``frame``.
 
-    The steps are ``segment``, ``features`` and ``model``. They read the columns ``signal``,
-    ``tool`` and ``age``, and those named here; any other column is ignored.
+    The steps are ``segment``, ``inspect``, ``features`` and ``model``. They read the columns
+    ``signal``, ``tool`` and ``age``, and those named here; any other column is ignored.
 
     Parameters
     ----------
@@ -345,12 +353,14 @@ def make_wear_tracker_pipeline(
     """
     if isinstance(conditions, str):
         raise TypeError(f"conditions must be a list of column names, such as [{conditions!r}].")
+    inspector = steps.CutInspector(fs, rpm, n_teeth, channel_names=channel_names, on_fault="mark")
     tracker = steps.WearTracker(
         conditions=conditions, measured=measured, features="signal", random_state=random_state
     )
     return Pipeline(
         [
             ("segment", steps.CutSegmenter(fs, duration=None)),
+            ("inspect", inspector),
             ("features", _feature_table(fs, channel_names, rpm, n_teeth, keep_columns=True)),
             ("model", tracker),
         ],

@@ -13,6 +13,7 @@ ROOT = Path(sktoolwear.__file__).parent
 MAY_IMPORT = {
     "preprocessing": set(),
     "imaging": set(),
+    "inspection": set(),
     "selection": set(),
     "wear": set(),
     "features": {"nn"},

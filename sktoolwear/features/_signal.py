@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import COUNT, POSITIVE, CutTransformer
 from .._checks import check_below_nyquist
 from .._compat import output_format, set_output
-from .._containers import SIGNAL, object_array
+from .._containers import INSPECTION, SIGNAL, object_array
 from .._rows import Rows, Shape
 from .._spectra import decibels, welch_power
 from ._indicators import (
@@ -140,9 +140,15 @@ class SignalFeatures(CutTransformer):
     def _transform(self, rows: Rows) -> Any:
         # For one speed, `band_weights_` holds the harmonics already.
         speeds = self._speeds(rows) if isinstance(self.rpm, str) else []
-        return self._map_spans(
+        table = self._map_spans(
             rows, lambda span: self._transform_batch(rows.read(span), speeds[span])
         )
+        if isinstance(frame := rows.pandas_source, pd.DataFrame):
+            by_channel = table.reshape(len(table), self.n_channels_in_, -1)
+            for row, found in enumerate(frame.get(INSPECTION, ())):
+                if isinstance(found, dict):
+                    by_channel[row, found["channels"]] = np.nan
+        return table
 
     def _transform_batch(self, batch: np.ndarray, speeds: Sequence[float] = ()) -> np.ndarray:
         in_time, scaled, scale = time_indicators(batch, self.fs)

@@ -5,10 +5,12 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._base import COUNT, POSITIVE, SampleTransformer, UnusableCutError, map_threads
 from .._checks import check_channels
 from .._compat import StrOptions
+from .._recording import as_recording
 from .._rows import Rows, Shape
 from .._validation import check_rate, read_rows
 from ._engagement import Pass, find_bounds_by_difference, find_passes
@@ -183,11 +185,18 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
 
     def _transform(self, rows: Rows, passes: list[list[Pass]] | None = None) -> Any:
         shapes = self._output_shapes(rows)
-        parts = map(self._keep, rows.items, passes or self._passes(rows, self.rules_))
-        if self.n_times_ is None:
-            # Views where there is one pass, so that memory-mapped cuts stay on disk.
-            return [_read_only(part.astype(np.float32, copy=False)) for part in parts]
-        return np.stack(list(parts), out=self._allocate(shapes), casting="unsafe")
+        passes = passes or self._passes(rows, self.rules_)
+        parts = list(map(self._keep, rows.items, passes))
+        if self.n_times_ is not None:
+            return np.stack(parts, out=self._allocate(shapes), casting="unsafe")
+        # Views where there is one pass, so that memory-mapped cuts stay on disk.
+        parts = [_read_only(part.astype(np.float32, copy=False)) for part in parts]
+        if not isinstance(rows.pandas_source, pd.DataFrame):
+            return parts
+        return [
+            as_recording(part, None, None, after=cut[:, last.steady[1] : last.engaged[1]])
+            for part, cut, (*_, last) in zip(parts, rows.items, passes, strict=True)
+        ]
 
     def _keep(self, cut: np.ndarray, passes: list[Pass]) -> np.ndarray:
         parts, length = _steady_parts(passes), self.n_times_

@@ -1,6 +1,7 @@
 """Unlike estimates of wear, and how far to trust each."""
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import solve
 from scipy.optimize import nnls
 from sklearn.ensemble import ExtraTreesRegressor
@@ -44,8 +45,12 @@ class Experts(Part, kind="experts"):
         prior = self.clock.predict(tracks)
         self.fresh_wear, self.mean_prior = np.median(prior[np.unique(tracks.first)]), prior.mean()
         self.standardise_level = Standardiser(tracks.level)
-        self.level_slope = _slopes(self.standardise_level(tracks.level), prior - self.mean_prior)
-        self.growth_slope = _slopes(tracks.growth, prior - prior[tracks.first])
+        self.level_slope = _slopes(
+            self.standardise_level(tracks.level), prior[:, None] - self.mean_prior
+        )
+        self.growth_slope = _slopes(
+            tracks.growth, prior[:, None] - _prior_at_baseline(tracks, prior)
+        )
         self.standardise_growth = Standardiser(self._growth(tracks, prior))
 
         inputs = {name: values[labelled] for name, values in self._inputs(tracks, prior).items()}
@@ -74,9 +79,9 @@ class Experts(Part, kind="experts"):
 
     def _growth(self, tracks: Tracks, prior: np.ndarray) -> np.ndarray:
         """Add the growth that the clock expects before a tool was seen, and in empty cells."""
-        expected = np.outer(prior - prior[tracks.first], self.growth_slope)
-        unseen = np.outer(prior[tracks.first] - self.fresh_wear, self.growth_slope)
-        return np.where(np.isnan(tracks.growth), expected, tracks.growth) + unseen
+        unseen = (_prior_at_baseline(tracks, prior) - self.fresh_wear) * self.growth_slope
+        expected = np.outer(prior - self.fresh_wear, self.growth_slope)
+        return _filled(tracks.growth + unseen, expected, tracks)
 
     def _inputs(self, tracks: Tracks, prior: np.ndarray) -> dict[str, np.ndarray]:
         level = self.standardise_level(tracks.level)
@@ -84,7 +89,7 @@ class Experts(Part, kind="experts"):
         return {
             "clock": (prior[:, None] - self.mean_prior) / self.clock.scale,
             "conditions": self.clock.conditions(tracks),
-            "level": np.where(np.isnan(level), expected, level),
+            "level": _filled(level, expected, tracks),
             "growth": self.standardise_growth(self._growth(tracks, prior)),
         }
 
@@ -112,6 +117,23 @@ def weigh_experts(estimates: np.ndarray, wear: np.ndarray, n_tools: int) -> np.n
     return weights
 
 
+def _prior_at_baseline(tracks: Tracks, prior: np.ndarray) -> np.ndarray:
+    """Return, for each cell, the clock's wear when its tool first showed that feature."""
+    if not (is_empty := np.isnan(tracks.growth)).any():
+        return prior[tracks.first, None]
+    rows = np.arange(len(prior))[:, None]
+    seen = pd.DataFrame(np.where(is_empty, len(prior), rows)).groupby(tracks.tool).cummin()
+    return prior[np.minimum(seen.to_numpy(), rows)]
+
+
+def _filled(values: np.ndarray, expected: np.ndarray, tracks: Tracks) -> np.ndarray:
+    """Let an empty cell go on from its tool's last value, as the clock expects."""
+    if not (is_empty := np.isnan(values)).any():
+        return values
+    last_surprise = pd.DataFrame(values - expected).groupby(tracks.tool).ffill().fillna(0)
+    return np.where(is_empty, expected + last_surprise.to_numpy(), values)
+
+
 def _tree_inputs(inputs: dict[str, np.ndarray]) -> np.ndarray:
     """Given the clock, which has already fitted their tools, trees would not learn the sensors."""
     others = np.hstack([inputs["conditions"], inputs["level"], inputs["growth"]])
@@ -120,7 +142,7 @@ def _tree_inputs(inputs: dict[str, np.ndarray]) -> np.ndarray:
 
 def _slopes(values: np.ndarray, driver: np.ndarray) -> np.ndarray:
     """Regress each column on `driver`, through the origin and over its filled cells."""
-    return driver @ np.nan_to_num(values) / (driver**2 @ ~np.isnan(values) + 1e-30)
+    return np.nansum(driver * values, 0) / ((driver**2 * ~np.isnan(values)).sum(0) + 1e-30)
 
 
 def _ridge(

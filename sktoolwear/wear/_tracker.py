@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_limits
 from .._checks import labelled_pairs
 from .._compat import StrOptions
 from ._experts import EXPERTS, Experts, weigh_experts
+from ._findings import Findings
+from ._screen import Screen, without_slipped_labels
 from ._tracks import TableReader, Tracks
 from ._uncertainty import Uncertainty
 
@@ -74,6 +76,7 @@ class WearTracker(RegressorMixin, BaseEstimator):
     """
 
     reader_: TableReader
+    screen_: Screen | None = None  # a tracker from a file of format 1 has none
     experts_: Experts
     uncertainty_: Uncertainty
     weights_: dict[str, float]
@@ -129,13 +132,20 @@ class WearTracker(RegressorMixin, BaseEstimator):
         self.reader_ = TableReader(X, self.tool, self.age, conditions, self.measured, self.features)
         wear = column_or_1d(pd.DataFrame(y).to_numpy(dtype=float, na_value=np.nan))
         check_consistent_length(X, wear)
-        tracks, _ = self.reader_.read(X, wear)
-        labelled = ~np.isnan(tracks.wear)
+        cuts, _ = self.reader_.read(X, wear)
+        labelled = ~np.isnan(cuts.wear)
         if labelled.sum() < MIN_READINGS or np.isinf(wear).any():
             raise ValueError(
                 f"y must hold at least {MIN_READINGS} wear readings at different ages, and no "
                 f"infinity; it has {labelled.sum()}. Mark the cuts without a reading by NaN."
             )
+        if (wear < 0).any():
+            row = X.index[np.argmax(wear < 0)]
+            raise ValueError(f"y is negative in row {row}. Mark a cut without a reading by NaN.")
+        cuts = without_slipped_labels(cuts, pd.factorize(X[self.tool], sort=True)[1])
+        self.screen_ = Screen(cuts, self.reader_)
+        tracks, _ = self.screen_.apply(cuts, self.reader_)
+        labelled = ~np.isnan(tracks.wear)
         seed = check_random_state(self.random_state).randint(2**31)
         n_tools = len(np.unique(tracks.tool[labelled]))
         # On matrices this small, BLAS threads cost more than they give.
@@ -218,6 +228,8 @@ class WearTracker(RegressorMixin, BaseEstimator):
             "upper": upper,
             "remaining_life": track.remaining_life(limit),
             "change": track.remaining_life(limit, risk) <= track.step,
+            "status": track.found.status,
+            "detail": track.found.detail,
         }
         return pd.DataFrame(columns, index=X.index)
 
@@ -232,13 +244,23 @@ class WearTracker(RegressorMixin, BaseEstimator):
 
     def _track(self, X: pd.DataFrame) -> "Track":
         check_is_fitted(self, "uncertainty_")
-        tracks, position = self.reader_.read(X)
+        cuts, position = self.reader_.read(X)
+        self.uncertainty_.check_readings(cuts.reading[position], X.index, self.measured)
+        if self.screen_ is None:
+            begins, found = cuts.first == np.arange(len(cuts.tool)), Findings.none(len(cuts.tool))
+            tracks = self.reader_.follow(cuts, cuts.age, begins)
+        else:
+            tracks, found = self.screen_.apply(cuts, self.reader_)
         estimates, clock = self.experts_.predict(tracks), self.experts_.clock
         fused, dose = np.vecdot(estimates, list(self.weights_.values())), clock.dose(tracks)
+        # Trees never answer outside the training labels, and do not read the clock.
+        fused = np.where(found.is_unfamiliar, estimates[:, 1], fused)
         wear, kept = self.uncertainty_.apply_readings(tracks, fused, dose)
         step = tracks.per_tool(tracks.age).diff().fillna(self.typical_step_).to_numpy()
+        blind = np.isnan(tracks.features).sum(axis=1) / max(1, tracks.features.shape[1])
         columns = wear, kept, estimates[tracks.first, 0], dose, clock.pace(tracks), step
-        return Track(self, *(column[position] for column in columns))
+        more = tracks.reading, blind, found
+        return Track(self, *(column[position] for column in (*columns, *more)))
 
 
 @dataclass
@@ -252,13 +274,14 @@ class Track:
     dose: np.ndarray
     pace: np.ndarray
     step: np.ndarray  # the age that the cut added
+    reading: np.ndarray
+    blind: np.ndarray  # the share of the features that is missing
+    found: Findings
 
     def interval(self, coverage: float) -> np.ndarray:
         """Return the lower and the upper bounds."""
         check_scalar(coverage, "coverage", Real, min_val=0, max_val=1, include_boundaries="neither")
-        half = self.tracker.uncertainty_.half_width(
-            self.wear, self.kept, self.first_prior, coverage
-        )
+        half = self._half_width(self.wear, coverage)
         return np.column_stack([(self.wear - half).clip(0), self.wear + half])
 
     def remaining_life(self, limit: float, quantile: float = 0.5) -> np.ndarray:
@@ -274,7 +297,7 @@ class Track:
         side, coverage = np.sign(quantile - 0.5), abs(2 * quantile - 1)
 
         def shifted(level: np.ndarray) -> np.ndarray:
-            half = uncertainty.half_width(level, self.kept, self.first_prior, coverage)
+            half = self._half_width(level, coverage)
             return limit + side * half
 
         # Two things are unsure, independently: the estimate at which the true wear reaches the
@@ -283,7 +306,14 @@ class Track:
         crossing = shifted(shifted(np.full_like(self.wear, limit)))
         from_error = uncertainty.dose_left(clock, self.dose, self.wear, crossing) - median
         from_rate = median * (uncertainty.forecast_factor(coverage) ** side - 1)
-        return (median + side * np.hypot(from_error, from_rate)).clip(0) * (median > 0) / self.pace
+        left = (median + side * np.hypot(from_error, from_rate)).clip(0) / self.pace
+        return left * (median > 0) * ~(self.found.is_broken | (self.reading >= limit))
+
+    def _half_width(self, level: np.ndarray, coverage: float) -> np.ndarray:
+        is_unknown = self.found.is_unfamiliar | self.found.is_broken
+        return self.tracker.uncertainty_.half_width(
+            level, self.kept, self.first_prior, self.blind, is_unknown, coverage
+        )
 
 
 def _held_out_estimates(tracks: Tracks, seed: int) -> np.ndarray:

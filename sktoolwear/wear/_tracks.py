@@ -1,28 +1,29 @@
 """Read a table of cuts into each tool's history, in order of age."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from .._containers import INSPECTION
 from .._fitted import Part
 
 
 @dataclass
-class Tracks:
-    """One row for each tool and age, sorted by both. No row depends on a later one."""
+class Cuts:
+    """One row for each tool and age, sorted by both. Tools are numbered from 0."""
 
     tool: np.ndarray
     age: np.ndarray
     conditions: np.ndarray
-    level: np.ndarray  # the smoothed features
-    growth: np.ndarray  # the same, less the tool's baseline
+    features: np.ndarray
     reading: np.ndarray
     wear: np.ndarray
+    inspection: np.ndarray | None
 
-    def __getitem__(self, chosen: np.ndarray) -> "Tracks":
-        return Tracks(*(getattr(self, field.name)[chosen] for field in fields(self)))
+    def __getitem__(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(v if v is None else v[chosen] for v in vars(self).values()))
 
     @property
     def first(self) -> np.ndarray:
@@ -34,6 +35,14 @@ class Tracks:
         return pd.Series(values).groupby(self.tool)
 
 
+@dataclass
+class Tracks(Cuts):
+    """Cuts with their tool's history. No row depends on a later one."""
+
+    level: np.ndarray  # the smoothed features
+    growth: np.ndarray  # the same, less the tool's baseline
+
+
 class TableReader(Part, kind="table reader"):
     """The roles of a table's columns, learnt from the training table."""
 
@@ -43,6 +52,7 @@ class TableReader(Part, kind="table reader"):
     features: list[Any]
     categories: dict[str, list[str] | None]
     life: float
+    is_inspected: bool = False
     # Shares of a typical tool life: the first cuts that form a tool's baseline, and the memory of
     # the average that smooths its features.
     baseline_span: float = 1 / 30
@@ -59,9 +69,10 @@ class TableReader(Part, kind="table reader"):
     ) -> None:
         self.tool, self.age, self.measured = tool, age, measured
         self.features = []
+        self.is_inspected = INSPECTION in getattr(X, "columns", ())
         self.categories = dict.fromkeys(conditions)
         self._check_columns(X)
-        others = {tool, age, measured, *conditions}
+        others = {tool, age, measured, *conditions, INSPECTION}
         self.features = [name for name in _candidates(X, features) if name not in others]
         for name in conditions:
             if not pd.api.types.is_numeric_dtype(X[name].infer_objects()):
@@ -73,10 +84,18 @@ class TableReader(Part, kind="table reader"):
     def columns(self) -> list[Any]:
         """The names of all columns that are read."""
         named = [self.tool, self.age, self.measured, *self.categories, *self.features]
-        return [name for name in named if name is not None]
+        return [name for name in named if name is not None] + [INSPECTION] * self.is_inspected
 
-    def read(self, X: Any, wear: np.ndarray | None = None) -> tuple[Tracks, np.ndarray]:
-        """Return the tracks, and the position in them of each row of `X`."""
+    @property
+    def condition_columns(self) -> list[str]:
+        """The condition behind each column of `Cuts.conditions`."""
+        widths = {
+            name: 1 if kinds is None else len(kinds) for name, kinds in self.categories.items()
+        }
+        return [name for name, width in widths.items() for _ in range(width)]
+
+    def read(self, X: Any, wear: np.ndarray | None = None) -> tuple[Cuts, np.ndarray]:
+        """Return the sorted cuts, and the position in them of each row of `X`."""
         self._check_columns(X)
         tool, age = pd.factorize(X[self.tool], sort=True)[0], _numbers(X, [self.age])[:, 0]
         for name, bad in ((self.tool, tool < 0), (self.age, ~(age >= 0))):
@@ -98,11 +117,30 @@ class TableReader(Part, kind="table reader"):
         splits = np.cumsum([block.shape[1] for block in blocks[:-1]])
         conditions, features, reading, wear = np.split(means.to_numpy(), splits, axis=1)
         tool, age = (means.index.get_level_values(level).to_numpy() for level in (0, 1))
-        level, growth = _follow(
-            features, tool, age / self.life, self.baseline_span, self.smoothing_span
-        )
-        tracks = Tracks(tool, age, conditions, level, growth, reading[:, 0], wear[:, 0])
-        return tracks, cuts.ngroup().to_numpy()
+        inspection = None
+        if self.is_inspected:
+            inspection = X[INSPECTION].groupby(cuts.ngroup().to_numpy()).first().to_numpy(object)
+        columns = tool, age, conditions, features, reading[:, 0], wear[:, 0], inspection
+        return Cuts(*columns), cuts.ngroup().to_numpy()
+
+    def follow(self, cuts: Cuts, age: np.ndarray, begins: np.ndarray) -> Tracks:
+        """Add each feature's running average, and its distance from the tool's first sound cuts.
+
+        Both start afresh at the rows that `begins` marks.
+        """
+        present, age = ~np.isnan(cuts.features), age / self.life
+        # Weighted sums and their weights side by side, so that empty cells count for nothing.
+        recent = np.stack([np.where(present, cuts.features, 0), present], axis=1)
+        seen_at = pd.DataFrame(np.where(present, age[:, None], np.inf))
+        first_seen = seen_at.groupby(begins.cumsum()).cummin().to_numpy()
+        early = recent * (age[:, None] - first_seen < self.baseline_span)[:, None]
+        decay = np.exp(-np.diff(age, prepend=0).clip(0) / self.smoothing_span)
+        for row in np.flatnonzero(~begins):
+            recent[row] += decay[row] * recent[row - 1]
+            early[row] += early[row - 1]
+        with np.errstate(invalid="ignore"):
+            level = np.where(present, recent[:, 0] / recent[:, 1], np.nan)
+            return Tracks(**vars(cuts), level=level, growth=level - early[:, 0] / early[:, 1])
 
     def _encode(self, X: pd.DataFrame, name: str) -> np.ndarray:
         if (categories := self.categories[name]) is None:
@@ -161,25 +199,3 @@ def _numbers(X: pd.DataFrame, names: list[Any]) -> np.ndarray:
             f"The column {names[column]!r} holds infinity in row {X.index[row]}. Empty that cell."
         )
     return numbers
-
-
-def _follow(
-    features: np.ndarray,
-    tool: np.ndarray,
-    age: np.ndarray,
-    baseline_span: float,
-    smoothing_span: float,
-) -> tuple[np.ndarray, ...]:
-    """Return each feature's running average, and its distance from the tool's first cuts."""
-    present = ~np.isnan(features)
-    # Weighted sums and their weights side by side, so that empty cells count for nothing.
-    recent = np.stack([np.where(present, features, 0), present], axis=1)
-    first = np.searchsorted(tool, tool)
-    early = recent * (age - age[first] < baseline_span)[:, None, None]
-    decay = np.exp(-np.diff(age, prepend=0).clip(0) / smoothing_span)
-    for row in np.flatnonzero(first != np.arange(len(tool))):
-        recent[row] += decay[row] * recent[row - 1]
-        early[row] += early[row - 1]
-    with np.errstate(invalid="ignore"):
-        level = np.where(present, recent[:, 0] / recent[:, 1], np.nan)
-        return level, level - early[:, 0] / early[:, 1]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 from .._fitted import Part
 from ._clock import Clock
@@ -26,6 +27,12 @@ class Uncertainty(Part, kind="uncertainty"):
     forecast_quantiles: np.ndarray
     # Of a wear estimate's error, this share of the variance is gone right after a reading.
     reading_worth: float = 0.9
+    # Without any sensor, errors are at least this many times larger.
+    min_handicap: float = 1.25
+    # The standard error on an unfamiliar job, as a share of `error_scale`.
+    unknown_spread: float = 0.5
+    # A reading this many times the typical wear is in another unit.
+    max_reading_factor: float = 20.0
     # A fresh tool's error is in proportion to this share of the typical wear.
     error_floor: float = 0.5
     # Early in life the wear so far says little, so a tool's rate starts from the typical tool's,
@@ -65,6 +72,16 @@ class Uncertainty(Part, kind="uncertainty"):
         """Return a measure that errors are proportional to: they grow with wear."""
         return estimate.clip(0) + self.typical_wear * self.error_floor
 
+    def check_readings(self, readings: np.ndarray, rows: pd.Index, name: str | None) -> None:
+        """Refuse a reading that cannot be wear in the training labels' unit."""
+        is_wrong = (readings < 0) | (readings > self.max_reading_factor * self.typical_wear)
+        if is_wrong.any():
+            raise ValueError(
+                f"The reading {readings[is_wrong][0]:g} in row {rows[is_wrong.argmax()]} of "
+                f"{name!r} cannot be: the training wear averages {self.typical_wear:.3g}. Give it "
+                "in the same unit, or leave it empty."
+            )
+
     def apply_readings(
         self, tracks: Tracks, fused: np.ndarray, dose: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -80,17 +97,26 @@ class Uncertainty(Part, kind="uncertainty"):
         return floored.groupby([tracks.tool, last]).cummax().to_numpy(), kept
 
     def half_width(
-        self, estimate: np.ndarray, kept: np.ndarray, first_prior: np.ndarray, coverage: float
+        self,
+        estimate: np.ndarray,
+        kept: np.ndarray,
+        first_prior: np.ndarray,
+        blind: np.ndarray,
+        is_unknown: np.ndarray,
+        coverage: float,
     ) -> np.ndarray:
         """Return the distance from each estimate to its interval's ends."""
         # A tool first seen in mid-life has only the clock to vouch for its earlier wear.
         unseen = (first_prior - self.fresh_wear).clip(0) * self.clock_handicap
-        scale = np.hypot(self.error_scale(estimate), unseen) * np.sqrt(
-            1 - self.reading_worth * kept**2
-        )
+        after_reading = np.sqrt(1 - self.reading_worth * kept**2)
+        scale = np.hypot(self.error_scale(estimate), unseen) * after_reading
         # A tool's errors move together, so the sample's size is nearer the tools than the cuts.
         few_tools = 1 + 1 / self.n_tools
-        return _quantile(self.error_quantiles, coverage) * scale * few_tools
+        without_sensors = 1 + blind * (max(self.clock_handicap, self.min_handicap) - 1)
+        half = _quantile(self.error_quantiles, coverage) * scale * few_tools * without_sensors
+        # Held-out errors say nothing about another job: there, wear may be anywhere in its range.
+        anywhere = norm.ppf((1 + coverage) / 2) * self.unknown_spread * self.error_scale(estimate)
+        return np.maximum(half, anywhere * after_reading * is_unknown)
 
     def forecast_factor(self, coverage: float) -> float:
         """Return the factor that this share of the forecasts missed by at most."""

@@ -1,0 +1,1 @@
+"""Tell sound cuts from faulty ones, by their samples."""

@@ -1,0 +1,40 @@
+"""What was seen in each cut that should lower the trust in its estimate."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+# Of several findings on one cut, the latest in this list is its status.
+STATUSES = ("ok", "unfamiliar", "sensor", "no cut", "breakage")
+
+
+@dataclass
+class Findings:
+    """One entry a cut."""
+
+    severity: np.ndarray
+    detail: np.ndarray
+    is_unfamiliar: np.ndarray  # the training tools' errors say nothing about this cut
+    is_broken: np.ndarray
+
+    @classmethod
+    def none(cls, n_cuts: int) -> Self:
+        """Return the findings of sound cuts."""
+        flags = np.zeros((2, n_cuts), bool)
+        return cls(np.zeros(n_cuts, int), np.full(n_cuts, "", object), *flags)
+
+    def __getitem__(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(values[chosen] for values in vars(self).values()))
+
+    @property
+    def status(self) -> np.ndarray:
+        """Each cut's gravest finding."""
+        return np.array(STATUSES, object)[self.severity]
+
+    def add(self, row: int, status: str, detail: str) -> None:
+        """Note a finding. The gravest is told first."""
+        severity, earlier = STATUSES.index(status), self.detail[row]
+        parts = [detail, earlier] if severity > self.severity[row] else [earlier, detail]
+        self.detail[row] = "; ".join(filter(None, parts))
+        self.severity[row] = max(severity, self.severity[row])
