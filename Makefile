@@ -39,6 +39,7 @@ $(READY): pyproject.toml constraints.txt
 accuracy: $(PEERS)/.ready
 	$(PEERS)/bin/python -m benchmarks.accuracy
 	$(PEERS)/bin/python -m benchmarks.tracking
+	$(PEERS)/bin/python -m benchmarks.faults
 
 speed: $(READY) $(PEERS)/.ready
 	$(PEERS)/bin/python -m benchmarks.peers

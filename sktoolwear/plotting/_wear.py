@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 
 from ._axes import axes_or_new, literal
 
+STATUS_MARKERS = {"sensor": "x", "no cut": "_", "unfamiliar": "+", "breakage": "^"}
+
 
 def plot_wear_curve(
     ages: Any,
@@ -89,6 +91,10 @@ def plot_wear_track(
     ax.plot(cuts["age"], cuts["wear"], label="Estimate")
     if wear is not None:
         ax.plot(np.asarray(ages), np.asarray(wear), "k.", label="Measured")
+    for status, marked in cuts.groupby(cuts.get("status", np.full(len(cuts), "ok"))):
+        if status != "ok":
+            marker, label = STATUS_MARKERS[status], status.capitalize()
+            ax.plot(marked["age"], marked["wear"], marker, color="C4", label=label)
     ax.axhline(limit, color="C3", linewidth=1, label="Limit")
     now = cuts.iloc[int(cuts["change"].argmax()) if cuts["change"].any() else -1]
     if now["remaining_life"] > 0:

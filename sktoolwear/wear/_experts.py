@@ -81,7 +81,11 @@ class Experts(Part, kind="experts"):
         """Add the growth that the clock expects before a tool was seen, and in empty cells."""
         unseen = (_prior_at_baseline(tracks, prior) - self.fresh_wear) * self.growth_slope
         expected = np.outer(prior - self.fresh_wear, self.growth_slope)
-        return _filled(tracks.growth + unseen, expected, tracks)
+        scale = np.nan_to_num(self.standardise_level.scale, posinf=1.0)
+        filled = _filled(
+            (tracks.growth + unseen) / scale, expected / scale, self.growth_slope / scale, tracks
+        )
+        return filled * scale
 
     def _inputs(self, tracks: Tracks, prior: np.ndarray) -> dict[str, np.ndarray]:
         level = self.standardise_level(tracks.level)
@@ -89,7 +93,7 @@ class Experts(Part, kind="experts"):
         return {
             "clock": (prior[:, None] - self.mean_prior) / self.clock.scale,
             "conditions": self.clock.conditions(tracks),
-            "level": _filled(level, expected, tracks),
+            "level": _filled(level, expected, self.level_slope, tracks),
             "growth": self.standardise_growth(self._growth(tracks, prior)),
         }
 
@@ -126,12 +130,24 @@ def _prior_at_baseline(tracks: Tracks, prior: np.ndarray) -> np.ndarray:
     return prior[np.minimum(seen.to_numpy(), rows)]
 
 
-def _filled(values: np.ndarray, expected: np.ndarray, tracks: Tracks) -> np.ndarray:
-    """Let an empty cell go on from its tool's last value, as the clock expects."""
+def _filled(
+    values: np.ndarray, expected: np.ndarray, slope: np.ndarray, tracks: Tracks
+) -> np.ndarray:
+    """Let an empty cell go on from its tool's last value, as the clock and the others suggest.
+
+    All are standardised, and `slope` is how each feature follows wear.
+    """
     if not (is_empty := np.isnan(values)).any():
         return values
-    last_surprise = pd.DataFrame(values - expected).groupby(tracks.tool).ffill().fillna(0)
-    return np.where(is_empty, expected + last_surprise.to_numpy(), values)
+
+    def carried(known: np.ndarray) -> np.ndarray:
+        return pd.DataFrame(known).groupby(tracks.tool).ffill().fillna(0).to_numpy()
+
+    evidence = np.vecdot(~is_empty, slope**2)
+    # The wear beyond the clock's that the filled cells show; few of them are not believed.
+    excess = np.nansum((values - expected) * slope, 1) / (evidence + slope @ slope / 10 + 1e-30)
+    expected = expected + carried(np.where(evidence > 0, excess, np.nan)) * slope
+    return np.where(is_empty, expected + carried(values - expected), values)
 
 
 def _tree_inputs(inputs: dict[str, np.ndarray]) -> np.ndarray:

@@ -15,14 +15,16 @@ class Findings:
 
     severity: np.ndarray
     detail: np.ndarray
+    age_unit: np.ndarray  # the given age for one unit of the training age
     is_unfamiliar: np.ndarray  # the training tools' errors say nothing about this cut
     is_broken: np.ndarray
+    is_afresh: np.ndarray  # the estimates so far rested on a cut that is now in doubt
 
     @classmethod
     def none(cls, n_cuts: int) -> Self:
         """Return the findings of sound cuts."""
-        flags = np.zeros((2, n_cuts), bool)
-        return cls(np.zeros(n_cuts, int), np.full(n_cuts, "", object), *flags)
+        flags = np.zeros((3, n_cuts), bool)
+        return cls(np.zeros(n_cuts, int), np.full(n_cuts, "", object), np.ones(n_cuts), *flags)
 
     def __getitem__(self, chosen: np.ndarray) -> Self:
         return type(self)(*(values[chosen] for values in vars(self).values()))
@@ -32,7 +34,7 @@ class Findings:
         """Each cut's gravest finding."""
         return np.array(STATUSES, object)[self.severity]
 
-    def add(self, row: int, status: str, detail: str) -> None:
+    def add(self, row: int | np.integer, status: str, detail: str) -> None:
         """Note a finding. The gravest is told first."""
         severity, earlier = STATUSES.index(status), self.detail[row]
         parts = [detail, earlier] if severity > self.severity[row] else [earlier, detail]

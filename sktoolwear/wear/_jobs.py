@@ -1,7 +1,6 @@
 """Tell conditions, ages and histories that are unlike those of the training tools."""
 
 import numpy as np
-import pandas as pd
 
 from .._fitted import Part
 from ._findings import Findings
@@ -52,14 +51,14 @@ class KnownJobs(Part, kind="known jobs"):
         return held
 
     def check_ages(self, cuts: Cuts, name: str, found: Findings) -> np.ndarray:
-        """Return ages to smooth the features by: the cuts' count, where the unit is in doubt."""
+        """Return the ages. Where their unit is in doubt, each cut adds a typical step."""
         age, start = cuts.age, cuts.age[cuts.first]
         n_steps = np.arange(len(age)) - cuts.first
         step = np.where(n_steps, (age - start) / n_steps.clip(1), age)
-        too_slow = (step > 0) & (step * self.unit_factor < self.shortest_step)
-        too_fast = (step > self.unit_factor * self.typical_step) & (age > 2 * self.oldest)
-        other_unit = too_slow | too_fast
         too_old = age > (1 + self.age_margin) * self.oldest
+        too_slow = (step > 0) & (step * self.unit_factor < self.shortest_step)
+        too_fast = (step > self.unit_factor * self.typical_step) & too_old
+        other_unit = (too_slow | too_fast) & (self.typical_step > 0)
         mostly_unseen = (start > self.latest_start) & (age < 2 * start)
         for row in np.flatnonzero(other_unit | too_old | mostly_unseen):
             if other_unit[row]:
@@ -73,10 +72,9 @@ class KnownJobs(Part, kind="known jobs"):
                 detail = f"the tool's cuts before {name} {start[row]:g} are missing: pass them too"
             found.add(row, "unfamiliar", detail)
         found.is_unfamiliar |= other_unit
-        if not other_unit.any():
-            return age
-        steps = np.where(other_unit, self.typical_step, np.diff(age, prepend=0)) * (n_steps > 0)
-        return pd.Series(steps).groupby(cuts.tool).cumsum().to_numpy()
+        found.is_afresh |= other_unit & (n_steps == 1)
+        found.age_unit[other_unit] = step[other_unit] / self.typical_step
+        return np.where(other_unit, (n_steps + 1) * self.typical_step, age)
 
 
 def _span(low: float, high: float) -> str:

@@ -24,7 +24,7 @@ class LoadWatch(Part, kind="load watch"):
     run_in: float
     # Limits on the change in each logarithm: while a new edge runs in, and after that.
     limits: np.ndarray
-    # A jump needs this many features, or a fifth of them, that agree within this factor.
+    # A jump needs this many features, or a third of them, that agree within this factor.
     n_witnesses: int = 4
     agreement: float = 1.5
     # It is measured from the highest, or lowest, of this many sound cuts.
@@ -62,7 +62,7 @@ class LoadWatch(Part, kind="load watch"):
         is_new = (size * self.job_factor < smallest) | (size > largest * self.job_factor)
         is_unusual = is_new.sum(axis=1) > len(self.features) / 4
         # A load that leaves the range only late in life is more wear, not another job.
-        is_other_job = is_unusual[cuts.first]
+        is_other_job = cuts.per_tool(2.0 * is_unusual - 1).cumsum().to_numpy() > 0
         for row in np.flatnonzero(is_unusual):
             if in_air[row].mean() > 0.5 and not found.is_unfamiliar[row]:
                 names = ranges.name(self.features[in_air[row]])
@@ -105,7 +105,9 @@ class LoadWatch(Part, kind="load watch"):
                 # Either of the two may be the wrong one. The next cut will show.
                 names = ranges.name(np.r_[rise, fall])
                 found.add(row, "unfamiliar", f"{names} is far from the tool's first cut")
-                begins[row], recent = True, deque([now], self.n_recent)
+                found.is_afresh[row] |= falls and found.is_unfamiliar[row - 1]
+                begins[row] = True
+                recent = deque([now], self.n_recent)
                 continue
             elif rises:
                 names = ranges.name(rise)
@@ -130,7 +132,7 @@ class LoadWatch(Part, kind="load watch"):
         """Return the features that passed their limits together, by about one factor."""
         if (passed := changes > limits).any():
             passed &= np.abs(changes - np.median(changes[passed])) < np.log(self.agreement)
-        needed = min(self.n_witnesses, len(self.features) / 5)
+        needed = min(self.n_witnesses, len(self.features) / 3)
         return self.features[passed & (passed.sum() >= needed)]
 
     def _runs_in(self, cuts: Cuts) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._containers import object_series
-from ._report import prepare, split_model
+from ._report import prepare, split_model, wear_report
 
 
 class ToolMonitor:
@@ -22,7 +22,7 @@ class ToolMonitor:
         A fitted :class:`WearTracker`, a Pipeline that ends in one, or a fitted search over either.
     limit : float
         The wear limit in millimetres.
-    coverage, risk : float
+    coverage, risk, thresholds
         As in :func:`wear_report`.
 
     Examples
@@ -40,13 +40,20 @@ class ToolMonitor:
     cuts_: dict[Hashable, tuple[np.ndarray, list[dict[str, Any]]]]
 
     def __init__(
-        self, model: Any, limit: float, *, coverage: float = 0.9, risk: float = 0.1
+        self,
+        model: Any,
+        limit: float,
+        *,
+        coverage: float = 0.9,
+        risk: float = 0.1,
+        thresholds: Any = None,
     ) -> None:
         split_model(model)
         self.model = model
         self.limit = limit
         self.coverage = coverage
         self.risk = risk
+        self.thresholds = thresholds
         self.cuts_ = {}
 
     @property
@@ -68,7 +75,7 @@ class ToolMonitor:
         Returns
         -------
         Series
-            ``wear``, ``lower``, ``upper``, ``remaining_life`` and ``change``.
+            That cut's row of :func:`wear_report`.
         """
         steps, tracker = split_model(self.model)
         optional = {} if tracker.measured is None else {tracker.measured: np.nan}
@@ -86,8 +93,7 @@ class ToolMonitor:
         features, earlier = self.cuts_.get(tool, (np.empty((0, len(tracker.features_))), []))
         features = np.vstack([features, cut[tracker.features_].to_numpy(float, na_value=np.nan)])
         contexts = [*earlier, context]
-        table = pd.DataFrame(features, columns=tracker.features_).join(pd.DataFrame(contexts))
-        report = tracker.report(table, self.limit, coverage=self.coverage, risk=self.risk)
+        report = self._report(features, contexts)
         if earlier and float(age) <= (latest := float(earlier[-1][tracker.age])):
             raise ValueError(
                 f"Tool {tool!r} already has a cut at age {latest:g}, and this one is at {age}. "
@@ -96,17 +102,30 @@ class ToolMonitor:
         self.cuts_[tool] = features, contexts
         return report.iloc[-1]
 
-    def add_reading(self, tool: Hashable, wear: float) -> None:
-        """Record the wear measured after the tool's latest cut, to correct its later cuts."""
+    def add_reading(self, tool: Hashable, wear: float) -> pd.Series:
+        """Record the wear measured after the tool's latest cut, and return that cut's row again.
+
+        The reading corrects the tool's later cuts. One past the limit advises the change at once.
+        """
         measured = split_model(self.model)[1].measured
         if measured is None:
             raise ValueError("The model takes no readings. Build it with measured=<column name>.")
-        self._history(tool)[-1][measured] = float(wear)
+        *earlier, latest = self._history(tool)
+        cuts = self.cuts_[tool][0], [*earlier, latest | {measured: float(wear)}]
+        report = self._report(*cuts)
+        self.cuts_[tool] = cuts
+        return report.iloc[-1]
 
     def forget(self, tool: Hashable) -> None:
         """Drop a tool's history, when it is scrapped or its name is to be used again."""
         self._history(tool)
         del self.cuts_[tool]
+
+    def _report(self, features: np.ndarray, contexts: list[dict[str, Any]]) -> pd.DataFrame:
+        tracker = split_model(self.model)[1]
+        table = pd.DataFrame(features, columns=tracker.features_).join(pd.DataFrame(contexts))
+        options = {"coverage": self.coverage, "risk": self.risk, "thresholds": self.thresholds}
+        return wear_report(tracker, table, self.limit, **options)
 
     def _history(self, tool: Hashable) -> list[dict[str, Any]]:
         if tool not in self.cuts_:

@@ -8,11 +8,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._containers import from_polars
 from .._groups import is_search
+from ._stager import stages_of
 from ._tracker import WearTracker
 
 
 def wear_report(
-    model: Any, frame: pd.DataFrame, limit: float, *, coverage: float = 0.9, risk: float = 0.1
+    model: Any,
+    frame: pd.DataFrame,
+    limit: float,
+    *,
+    coverage: float = 0.9,
+    risk: float = 0.1,
+    thresholds: Any = None,
 ) -> pd.DataFrame:
     """Tell for each cut how worn the tool is, how long it will last and whether to change it.
 
@@ -28,13 +35,16 @@ def wear_report(
         The coverage of the interval.
     risk : float, default=0.1
         The accepted chance that one more cut, as long as the last, ends past the limit.
+    thresholds : list of float, default=None
+        The wear at which each later stage begins. It adds the column ``stage``.
 
     Returns
     -------
     DataFrame
         With the index of `frame`: ``wear``, its bounds ``lower`` and ``upper``, the median
         ``remaining_life`` in the unit of age, and ``change``, true if the tool should be changed
-        after this cut.
+        after this cut. ``status`` is ``"ok"``, ``"sensor"``, ``"no cut"``, ``"unfamiliar"`` or
+        ``"breakage"``, and ``detail`` says what was seen.
 
     Examples
     --------
@@ -43,11 +53,13 @@ def wear_report(
     >>> cuts = make_milling(n_tools=3, n_cuts=10, random_state=0)
     >>> model = make_wear_tracker_pipeline(cuts.fs).fit(cuts.frame[:20], cuts.wear[:20])
     >>> list(wear_report(model, cuts.frame[20:], limit=0.15))
-    ['wear', 'lower', 'upper', 'remaining_life', 'change']
+    ['wear', 'lower', 'upper', 'remaining_life', 'change', 'status', 'detail']
     """
     steps, tracker = split_model(model)
     frame = from_polars(frame)
     report = tracker.report(prepare(steps, frame), limit, coverage=coverage, risk=risk)
+    if thresholds is not None:
+        report["stage"] = stages_of(report["wear"].to_numpy(), thresholds)
     return report.set_axis(frame.index)
 
 

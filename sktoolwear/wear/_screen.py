@@ -33,12 +33,12 @@ class Screen(Part, kind="screen"):
         """Return the tools' histories without what is faulty, and what was found."""
         found = Findings.none(len(cuts.tool))
         conditions = self.jobs.check_conditions(cuts, reader.condition_columns, found)
-        smoothing_age = self.jobs.check_ages(cuts, reader.age, found)
+        age = self.jobs.check_ages(cuts, reader.age, found)
         cuts = replace(cuts, features=self._sound_channels(cuts, found))
         cuts = replace(cuts, features=self.load.check_level(cuts, self.ranges, found))
         features, begins = self.load.check_jumps(cuts, self.ranges, found)
-        cuts = replace(cuts, conditions=conditions, features=features)
-        return reader.follow(cuts, smoothing_age, begins), found
+        cuts = replace(cuts, age=age, conditions=conditions, features=features)
+        return reader.follow(cuts, begins), found
 
     def _sound_channels(self, cuts: Cuts, found: Findings) -> np.ndarray:
         # Where CutInspector has seen the samples, SignalFeatures has emptied the faulty channels.

@@ -34,12 +34,12 @@ class SensorRanges(Part, kind="sensor ranges"):
         self.channels = channels.tolist()
         size = np.ma.masked_invalid(np.abs(cuts.features))
         median = np.ma.median(size, axis=0).filled(0)
-        keeps_sign = np.abs(np.ma.masked_invalid(np.sign(cuts.features)).mean(axis=0)) > 0.8
+        keeps_sign = _keeps_its_sign(cuts.features)
         # Near zero, a signed feature is far below its usual size: its upper range is the guide.
-        usual = np.where(keeps_sign.filled(False), median, _quantile(size, 1 - MAX_FAULTY_SHARE))
+        usual = np.where(keeps_sign, median, _quantile(size, 1 - MAX_FAULTY_SHARE))
         too_small, too_large = size < usual / OUTLIER_FACTOR, size > usual * OUTLIER_FACTOR
         too_large &= _is_rare(too_large, cuts)
-        has_floor = keeps_sign.filled(False) & _is_rare(too_small, cuts)
+        has_floor = keeps_sign & _is_rare(too_small, cuts)
         self.smallest = np.ma.masked_where(too_small, size).min(axis=0).filled(0) * has_floor
         self.largest = np.ma.masked_where(too_large, size).max(axis=0).filled(0)
         self.largest[self.largest == 0] = np.inf
@@ -74,12 +74,19 @@ class SensorRanges(Part, kind="sensor ranges"):
         return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
+def _keeps_its_sign(features: np.ndarray) -> np.ndarray:
+    """Tell magnitudes, whose ratios mean something, from features that pass through zero."""
+    n_above, n_below = (features > 0).sum(axis=0), (features < 0).sum(axis=0)
+    return np.minimum(n_above, n_below) < 0.01 * np.maximum(n_above, n_below)
+
+
 def _is_rare(cells: np.ndarray, cuts: Cuts) -> np.ndarray:
     """Tell a fault from a state of the machine, which many cuts or most tools show."""
     cells = np.ma.filled(cells, False)
     by_tool = pd.DataFrame(cells).groupby(cuts.tool).any().to_numpy()
     is_widespread = by_tool.sum(axis=0) > max(2, len(by_tool) / 6)
-    return (cells.mean(axis=0) < MAX_FAULTY_SHARE) & ~is_widespread
+    share = cells.mean(axis=0)
+    return share < np.where(is_widespread, MAX_FAULTY_SHARE / 5, MAX_FAULTY_SHARE)
 
 
 def _repeats(cuts: Cuts) -> np.ndarray:

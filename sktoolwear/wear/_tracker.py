@@ -29,7 +29,8 @@ class WearTracker(RegressorMixin, BaseEstimator):
 
     A wear-against-age prior and several sensor models are fused, each trusted as far as it held up
     on training tools that it had not seen. An estimate uses only the rows of its own tool, in the
-    same call, up to its own age; it never falls, except after a lower reading.
+    same call, up to its own age; it never falls, except after a lower reading. A faulty channel or
+    cut counts as missing, and :func:`wear_report` tells what was seen.
 
     `X` is a DataFrame with a row for each cut, in any order. The columns that no parameter names
     are numeric features, and may have empty cells.
@@ -139,8 +140,9 @@ class WearTracker(RegressorMixin, BaseEstimator):
                 f"y must hold at least {MIN_READINGS} wear readings at different ages, and no "
                 f"infinity; it has {labelled.sum()}. Mark the cuts without a reading by NaN."
             )
-        if (wear < 0).any():
-            row = X.index[np.argmax(wear < 0)]
+        # A noisy reading of a new tool may be just below zero; a placeholder is far below.
+        if (is_negative := wear < -np.nanmean(np.abs(wear)) / 4).any():
+            row = X.index[is_negative.argmax()]
             raise ValueError(f"y is negative in row {row}. Mark a cut without a reading by NaN.")
         cuts = without_slipped_labels(cuts, pd.factorize(X[self.tool], sort=True)[1])
         self.screen_ = Screen(cuts, self.reader_)
@@ -248,19 +250,29 @@ class WearTracker(RegressorMixin, BaseEstimator):
         self.uncertainty_.check_readings(cuts.reading[position], X.index, self.measured)
         if self.screen_ is None:
             begins, found = cuts.first == np.arange(len(cuts.tool)), Findings.none(len(cuts.tool))
-            tracks = self.reader_.follow(cuts, cuts.age, begins)
+            tracks = self.reader_.follow(cuts, begins)
         else:
             tracks, found = self.screen_.apply(cuts, self.reader_)
         estimates, clock = self.experts_.predict(tracks), self.experts_.clock
         fused, dose = np.vecdot(estimates, list(self.weights_.values())), clock.dose(tracks)
         # Trees never answer outside the training labels, and do not read the clock.
         fused = np.where(found.is_unfamiliar, estimates[:, 1], fused)
-        wear, kept = self.uncertainty_.apply_readings(tracks, fused, dose)
+        run = tracks.tool + found.is_afresh.cumsum()
+        fused = self.uncertainty_.never_falling(fused, estimates[:, 0], run)
+        wear, kept = self.uncertainty_.apply_readings(tracks, fused, dose, run)
         step = tracks.per_tool(tracks.age).diff().fillna(self.typical_step_).to_numpy()
+        unit = found.age_unit
         blind = np.isnan(tracks.features).sum(axis=1) / max(1, tracks.features.shape[1])
-        columns = wear, kept, estimates[tracks.first, 0], dose, clock.pace(tracks), step
-        more = tracks.reading, blind, found
-        return Track(self, *(column[position] for column in (*columns, *more)))
+        columns = (
+            wear,
+            kept,
+            estimates[tracks.first, 0],
+            dose,
+            clock.pace(tracks) / unit,
+            step * unit,
+        )
+        more = tracks.reading, blind
+        return Track(self, found[position], *(column[position] for column in (*columns, *more)))
 
 
 @dataclass
@@ -268,6 +280,7 @@ class Track:
     """One pass of a tracker over a table, from which every kind of answer follows."""
 
     tracker: WearTracker
+    found: Findings
     wear: np.ndarray
     kept: np.ndarray
     first_prior: np.ndarray
@@ -276,7 +289,6 @@ class Track:
     step: np.ndarray  # the age that the cut added
     reading: np.ndarray
     blind: np.ndarray  # the share of the features that is missing
-    found: Findings
 
     def interval(self, coverage: float) -> np.ndarray:
         """Return the lower and the upper bounds."""

@@ -1,6 +1,6 @@
 """Read a table of cuts into each tool's history, in order of age."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ class Cuts:
     inspection: np.ndarray | None
 
     def __getitem__(self, chosen: np.ndarray) -> Self:
-        return type(self)(*(v if v is None else v[chosen] for v in vars(self).values()))
+        return replace(self, **{k: v[chosen] for k, v in vars(self).items() if v is not None})
 
     @property
     def first(self) -> np.ndarray:
@@ -123,12 +123,12 @@ class TableReader(Part, kind="table reader"):
         columns = tool, age, conditions, features, reading[:, 0], wear[:, 0], inspection
         return Cuts(*columns), cuts.ngroup().to_numpy()
 
-    def follow(self, cuts: Cuts, age: np.ndarray, begins: np.ndarray) -> Tracks:
+    def follow(self, cuts: Cuts, begins: np.ndarray) -> Tracks:
         """Add each feature's running average, and its distance from the tool's first sound cuts.
 
         Both start afresh at the rows that `begins` marks.
         """
-        present, age = ~np.isnan(cuts.features), age / self.life
+        present, age = ~np.isnan(cuts.features), cuts.age / self.life
         # Weighted sums and their weights side by side, so that empty cells count for nothing.
         recent = np.stack([np.where(present, cuts.features, 0), present], axis=1)
         seen_at = pd.DataFrame(np.where(present, age[:, None], np.inf))

@@ -31,6 +31,9 @@ class Uncertainty(Part, kind="uncertainty"):
     min_handicap: float = 1.25
     # The standard error on an unfamiliar job, as a share of `error_scale`.
     unknown_spread: float = 0.5
+    # Until the next cut bears it out, an estimate rises by at most twice what the clock expects
+    # and this share of `error_scale`.
+    max_surprise: float = 0.25
     # A reading this many times the typical wear is in another unit.
     max_reading_factor: float = 20.0
     # A fresh tool's error is in proportion to this share of the typical wear.
@@ -44,8 +47,8 @@ class Uncertainty(Part, kind="uncertainty"):
         self, tracks: Tracks, fused: np.ndarray, prior: np.ndarray, clock: Clock, n_tools: int
     ) -> None:
         labelled = ~np.isnan(tracks.wear)
-        estimate = _never_falling(tracks, fused)
         self.typical_wear = np.abs(tracks.wear[labelled]).mean() or 1.0
+        estimate = self.never_falling(fused, prior, tracks.tool)
         self.fresh_wear = np.median(prior[np.unique(tracks.first)])
         errors = (tracks.wear - estimate) / self.error_scale(estimate)
         self.error_quantiles = np.quantile(np.abs(errors[labelled]), QUANTILES)
@@ -72,9 +75,18 @@ class Uncertainty(Part, kind="uncertainty"):
         """Return a measure that errors are proportional to: they grow with wear."""
         return estimate.clip(0) + self.typical_wear * self.error_floor
 
+    def never_falling(self, fused: np.ndarray, prior: np.ndarray, run: np.ndarray) -> np.ndarray:
+        """Return the running maximum within each run of cuts, which no single cut lifts far."""
+        before = pd.Series(fused).groupby(run).shift().to_numpy()
+        expected = np.diff(prior, prepend=0).clip(0)
+        most = before + 2 * expected + self.max_surprise * self.error_scale(before)
+        return pd.Series(np.fmin(fused, most).clip(0)).groupby(run).cummax().to_numpy()
+
     def check_readings(self, readings: np.ndarray, rows: pd.Index, name: str | None) -> None:
         """Refuse a reading that cannot be wear in the training labels' unit."""
-        is_wrong = (readings < 0) | (readings > self.max_reading_factor * self.typical_wear)
+        is_wrong = (readings < -self.typical_wear / 4) | (
+            readings > self.max_reading_factor * self.typical_wear
+        )
         if is_wrong.any():
             raise ValueError(
                 f"The reading {readings[is_wrong][0]:g} in row {rows[is_wrong.argmax()]} of "
@@ -83,10 +95,9 @@ class Uncertainty(Part, kind="uncertainty"):
             )
 
     def apply_readings(
-        self, tracks: Tracks, fused: np.ndarray, dose: np.ndarray
+        self, tracks: Tracks, fused: np.ndarray, dose: np.ndarray, run: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the final estimates, and how much of the last reading's correction each keeps."""
-        fused = _never_falling(tracks, fused)
         read = np.where(np.isnan(tracks.reading), np.nan, np.arange(len(fused)))
         last = tracks.per_tool(read).shift().groupby(tracks.tool).ffill().fillna(-1).to_numpy(int)
         kept = np.exp(-(dose - dose[last]).clip(0) / self.reading_memory) * (last >= 0)
@@ -94,7 +105,7 @@ class Uncertainty(Part, kind="uncertainty"):
         scale = self.error_scale(fused)
         corrected = fused + kept * (reading - fused[last]) * scale / scale[last]
         floored = pd.Series(np.maximum(corrected, reading).clip(0))
-        return floored.groupby([tracks.tool, last]).cummax().to_numpy(), kept
+        return floored.groupby([run, last]).cummax().to_numpy(), kept
 
     def half_width(
         self,
@@ -134,11 +145,6 @@ class Uncertainty(Part, kind="uncertainty"):
 
 def _quantile(table: np.ndarray, share: float) -> float:
     return float(np.interp(share, np.linspace(0, 1, len(table)), table))
-
-
-def _never_falling(tracks: Tracks, fused: np.ndarray) -> np.ndarray:
-    """Return each tool's running maximum: calibration must judge what prediction gives."""
-    return tracks.per_tool(fused.clip(0)).cummax().to_numpy()
 
 
 def _pairs(tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:

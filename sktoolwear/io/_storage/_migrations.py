@@ -17,7 +17,8 @@ PARTS_OF_FORMAT_1 = {
     "TableReader": ("table reader", {"baseline_span": 1 / 30, "smoothing_span": 1 / 40}),
     "Uncertainty": (
         "uncertainty",
-        {"reading_worth": 0.9, "error_floor": 0.5, "rate_inertia": 0.5, "rate_bounds": (0.2, 5.0)},
+        {"reading_worth": 0.9, "error_floor": 0.5, "rate_inertia": 0.5, "rate_bounds": (0.2, 5.0)}
+        | {"max_surprise": float("inf"), "min_handicap": 1.25, "max_reading_factor": 20.0},
     ),
 }
 LINEAR_EXPERTS_OF_FORMAT_1 = {
