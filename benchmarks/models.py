@@ -86,8 +86,8 @@ def on_statistics(seed: int) -> dict[str, Any]:
     """Return the recipes' last steps, which are all that a table of statistics can feed."""
     seeded = {"random_state": seed}
     return {
-        "SVM": sk.make_svm_pipeline(1, **seeded)[2:],
-        "random forest": sk.make_random_forest_pipeline(1, **seeded)[2:],
+        "SVM": sk.make_svm_pipeline(1, **seeded)[3:],
+        "random forest": sk.make_random_forest_pipeline(1, **seeded)[3:],
         "dense network": make_pipeline(StandardScaler(), sk.DenseClassifier(**seeded)),
         "dense network after selection": make_pipeline(
             StandardScaler(), sk.GAFeatureSelector(**seeded), sk.DenseClassifier(**seeded)

@@ -70,11 +70,20 @@ def check_below_nyquist(frequency: float, fs: float, name: str) -> None:
         )
 
 
+def as_labels(y: Any) -> np.ndarray:
+    """Return `y` as an array in which `pandas.isna` finds every gap."""
+    labels = np.asarray(y)
+    # Among text, NumPy writes a NaN as "nan".
+    if labels.dtype.kind == "U" and (gaps := labels == "nan").any():
+        return np.where(gaps, np.nan, labels.astype(object))
+    return labels
+
+
 def check_labelled(y: Any) -> Any:
     """Return `y`, unless some cuts have no label."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if len(missing := np.flatnonzero(pd.isna(np.asarray(y, dtype=object)))):
+    if len(missing := np.flatnonzero(pd.isna(as_labels(y)))):
         raise ValueError(
             f"y is NaN for {len(missing)} unlabelled cut(s), first for cut {missing[0]}. Leave "
             "them out of X and y; evaluation.compare and WearTracker do so themselves."
@@ -85,7 +94,7 @@ def check_labelled(y: Any) -> Any:
 def labelled_pairs(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the true and the predicted values of the cuts that have a label."""
     check_consistent_length(y_true, y_pred)
-    labelled = ~pd.isna(np.asarray(y_true))
+    labelled = ~pd.isna(as_labels(y_true))
     if not labelled.any():
         raise ValueError("No cut has a label, so there is nothing to score.")
     true, predicted = (np.array(np.asarray(y)[labelled].tolist()) for y in (y_true, y_pred))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import BaseEstimator, TransformerMixin, clone, is_regressor
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_outlier_detector, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
@@ -46,6 +46,7 @@ class Case:
 
 CASES = [
     Case(sk.CutSegmenter(FS), SIGNALS),
+    Case(sk.CutInspector(FS), SIGNALS),
     Case(sk.ButterworthFilter(FS, 100), SIGNALS),
     Case(sk.Resampler(FS, 400), SIGNALS),
     Case(sk.OutlierClipper(), SIGNALS),
@@ -82,6 +83,9 @@ SKORCH = {
     "check_no_attributes_set_in_init": "skorch sets history_ and its registries in __init__",
     "check_methods_subset_invariance": "float32 sums round by batch size; ours allows 1e-4",
 }
+INSPECTOR = {
+    "check_estimators_dtypes": "cast to integers, a row is all zeros, and transform refuses it",
+}
 
 
 def needs_training(network, check_name):
@@ -95,6 +99,8 @@ def name_of(value):
 
 
 def expected_failures(estimator):
+    if isinstance(estimator, sk.CutInspector):
+        return INSPECTOR
     return SKORCH if hasattr(estimator, "module") else {}
 
 
@@ -129,7 +135,8 @@ def data_for(case, row=None, seed=0):
 
 
 def answer(estimator, X):
-    method = next(m for m in ("predict_proba", "predict", "transform") if hasattr(estimator, m))
+    methods = ["transform"] if is_outlier_detector(estimator) else ["predict_proba", "predict"]
+    method = next(m for m in [*methods, "transform"] if hasattr(estimator, m))
     output = getattr(estimator, method)(X)
     if isinstance(output, pd.DataFrame):
         output = output.get("signal", output)
@@ -250,7 +257,7 @@ def test_parallel_grid_search(case):
     last = make_pipeline(FunctionTransformer(to_table), LogisticRegression())
     if isinstance(case.estimator, sk.PerWindowClassifier):
         case.estimator.set_params(estimator=last)
-    steps = [("step", case.estimator)] + [("last", last)] * (not hasattr(case.estimator, "predict"))
+    steps = [("step", case.estimator)] + [("last", last)] * (not hasattr(case.estimator, "score"))
     grid = {"step": [case.estimator, clone(case.estimator)]}
     search = GridSearchCV(Pipeline(steps), grid, cv=KFold(2), n_jobs=2, error_score="raise")
     first, second = search.fit(X, y).cv_results_["mean_test_score"]

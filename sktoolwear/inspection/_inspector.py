@@ -1,5 +1,6 @@
 """The step that inspects cuts."""
 
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -12,26 +13,30 @@ from .._checks import check_labelled
 from .._compat import StrOptions
 from .._containers import INSPECTION, object_array
 from .._rows import Rows
-from ._limits import Faults, Limits
-from ._measures import Measures, measure, profile, rise_within, sample_of
+from ._limits import MAX_FAULTY_SHARE, Limits
+from ._measures import Gauge, Measures
+from ._repair import Repairs
 
-MAX_REFERENCES = 300
+MAX_REFERENCES, MAX_TWIN_CUTS = 300, 8
 # A cut is unfamiliar this many times farther from the training cuts than they are from each other,
 # and no nearer than this, in logarithms.
 NOVELTY_MARGIN, MIN_DISTANCE = 3.0, 0.5
 # A rise within a cut is at least this factor, and in logarithms this many times a large one in
 # training. It shows on more than this share of the channels.
 MIN_RISE, RISE_MARGIN, RISING_SHARE = 1.35, 1.5, 0.2
-# Channels that correlate this closely can stand in for each other.
-TWIN_CORRELATION = 0.98
-WORDS = Faults(
-    dead="is dead",
-    stuck="is stuck at one value",
-    too_quiet="is far quieter than in training: dead, or in another unit",
-    too_loud="is far louder than in training: in another unit, or disturbed",
-    clipped="is clipped",
-    spiked="has spikes",
-)  # type: ignore[arg-type]
+LARGE_RISE_QUANTILE = 0.98
+# A class of this many cuts, of which over this share seem faulty, is just a rare state.
+MIN_CLASS_SIZE, RARE_STATE_SHARE = 3, 2 / 3
+# For each of the `Faults`, what follows "is" or "are".
+WORDS = {
+    "dead": "dead",
+    "stuck": "stuck at one value",
+    "too_quiet": "far quieter than in training: dead, or in another unit",
+    "too_loud": "far louder than in training: in another unit, or disturbed",
+    "clipped": "clipped",
+    "spiked": "spiked",
+}
+Finding = dict[str, Any]
 
 
 class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -53,8 +58,8 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         The channels' names in findings; ``None`` takes the recordings' own.
     on_fault : {"raise", "mark"}, default="raise"
         What `transform` does with a cut that it cannot repair. ``"mark"`` adds the column
-        ``inspection`` to a frame, for :class:`SignalFeatures` and the trackers. `fit_transform`
-        never raises: it gives a lost channel noise of the usual size.
+        ``inspection`` to a frame, for :class:`SignalFeatures` and the trackers, and repairs
+        nothing. `fit_transform` refuses no cut: it gives a lost channel noise of the usual size.
 
     Attributes
     ----------
@@ -66,8 +71,9 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
     Notes
     -----
     A channel is faulty if its size, its flat stretches, its samples at one extreme or its largest
-    excursion lie far outside those of the training cuts. A cut without a fault scores minus its
-    distance to the nearest reference: the RMS difference of their logarithmic amplitudes.
+    excursion lie far outside those of the training cuts, or if it is quiet white noise where they
+    are not. A cut scores minus its distance to the nearest reference, the RMS difference of their
+    logarithmic amplitudes; a fault adds twice `offset_`.
 
     Examples
     --------
@@ -80,12 +86,12 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
     {'status': ['ok', 'sensor'], 'detail': ['', 'force_y is dead']}
     """
 
+    gauge_: Gauge
     limits_: Limits
+    repairs_: Repairs
     names_: list[str]
     most_rise_: np.ndarray
-    usual_: np.ndarray
-    twins_: np.ndarray
-    is_unreliable_: np.ndarray
+    rising_share_: float
     references_: np.ndarray
     offset_: float
     _parameter_constraints = {
@@ -112,21 +118,41 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         self.on_fault = on_fault
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn what is usual. `X` is the cuts, and `y` is ignored."""
-        self._learn(self._read_and_fit(X))
+        """Learn what is usual from the cuts `X`. What most cuts of a class in `y` do is usual."""
+        self._learn(self._read_and_fit(X), y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit to `X`, and return its cuts, repaired or marked."""
-        if y is not None and self.on_fault == "raise":
-            check_labelled(y)  # scikit-learn would make a class "nan" of a gap among text labels
         rows = self._read_and_fit(X)
-        return self._hand_on(rows, self._learn(rows), refuse=False)
+        cuts, rises = self._learn(rows, y)
+        if self.on_fault == "mark":
+            return self._mark(rows, cuts, rises)
+        faults = self.limits_.faults(cuts)
+        return self._repair(rows, cuts, faults.spiked, faults.is_lost)
 
     def transform(self, X: Any) -> Any:
         """Return the cuts without their spikes; for other faults, see `on_fault`."""
         rows = self._read_fitted(X)
-        return self._hand_on(rows, _measures_of(rows), refuse=True)
+        cuts = self._measures(rows)
+        if self.on_fault == "mark":
+            return self._mark(rows, cuts, self._rises(rows))
+        faults = self.limits_.faults(cuts)
+        is_refused, lost = self.limits_.in_air(cuts).any(axis=1), faults.is_lost
+        if lost.any():
+            has_twin = self.repairs_.has_twin(lost)
+            is_refused |= (self.limits_.faults(cuts, sure=True).is_lost & ~has_twin).any(axis=1)
+            is_refused |= lost.mean(axis=1) >= self.repairs_.spare_share
+            lost &= has_twin
+        if len(refused := np.flatnonzero(is_refused)):
+            found = self._findings(cuts.of(refused[:1]))[0]
+            more = f" {len(refused) - 1} more cut(s) are faulty." * (len(refused) > 1)
+            raise ValueError(
+                f"{rows.name(refused[0])} has the status {found['status']!r}: {found['detail']}."
+                f"{more} Check the sensors, or leave such cuts out. For a recipe, "
+                'model["inspect"].inspect(model[:1].transform(X)) lists them.'
+            )
+        return self._repair(rows, cuts, faults.spiked, lost)
 
     def inspect(self, X: Any) -> pd.DataFrame:
         """Say what is wrong with each cut.
@@ -134,7 +160,7 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         Parameters
         ----------
         X : DataFrame, array, or list or Series of arrays
-            The cuts.
+            The cuts, prepared as in `fit`: for a recipe's step, ``model[:1].transform(X)``.
 
         Returns
         -------
@@ -143,8 +169,8 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
             names the channel and the finding.
         """
         rows = self._read_fitted(X)
-        table = pd.DataFrame(self._judge(rows)[1], columns=["status", "detail"], index=rows.index)
-        return table.fillna({"status": "ok", "detail": ""})
+        table = [(one.get("status", "ok"), one.get("detail", "")) for one in self._judge(rows)[1]]
+        return pd.DataFrame(table, columns=["status", "detail"], index=rows.index)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return a score for each cut, which is higher for a usual one."""
@@ -170,145 +196,141 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         if len(self.names_) != n_channels:
             raise ValueError(f"channel_names must give {n_channels} names; got {self.names_}.")
 
-    def _learn(self, rows: Rows) -> Measures:
-        cuts = _measures_of(rows)
-        self.limits_ = Limits(cuts)
-        faults = self.limits_.faults(cuts)
-        if self.on_fault == "mark":
-            large = np.quantile(_rises_of(rows), 0.98, axis=0, method="lower")
-            self.most_rise_ = np.maximum(MIN_RISE, large**RISE_MARGIN)
-        self.is_unreliable_ = faults.is_lost.any(axis=0)
-        self.usual_ = np.median([cuts.centre, cuts.swing], axis=1)
-        is_sound = ~np.any(faults, axis=(0, 2))
-        sound = np.flatnonzero(is_sound | ~is_sound.any())
-        chosen = sound[np.unique(np.linspace(0, len(sound) - 1, MAX_REFERENCES, dtype=int))]
-        self.twins_ = _twins([rows.items[row] for row in chosen[:: 1 + len(chosen) // 8]])
-        self.references_ = self._profiles(rows, chosen)
-        apart = np.sort(_distances(self.references_, self.references_))[:, min(1, len(chosen) - 1)]
-        self.offset_ = -max(MIN_DISTANCE, NOVELTY_MARGIN * float(np.quantile(apart, 0.85)))
-        self.references_ = self.references_[apart <= -self.offset_]
-        return cuts
+    def _learn(self, rows: Rows, y: Any) -> tuple[Measures, np.ndarray]:
+        """Fit, and return the cuts' measures and rises."""
+        self.gauge_ = Gauge()
+        cuts = self._measures(rows)
+        self.limits_ = Limits(cuts, np.zeros(len(rows), bool))
+        is_faulty = self._is_faulty(cuts)
+        # Trackers take cuts without a label, and have no classes.
+        if y is not None and self.on_fault == "raise":
+            is_trusted = _in_faulty_class(is_faulty, check_labelled(y))
+            if is_trusted.any():
+                self.limits_ = Limits(cuts, is_trusted)
+                is_faulty = self._is_faulty(cuts)
 
-    def _profiles(self, rows: Rows, chosen: Any) -> np.ndarray:
+        rises = self._rises(rows) if self.on_fault == "mark" else np.full(cuts.size.shape, np.inf)
+        large = np.quantile(rises, LARGE_RISE_QUANTILE, axis=0, method="lower")
+        self.most_rise_, self.rising_share_ = np.maximum(MIN_RISE, large**RISE_MARGIN), RISING_SHARE
+
+        sound = np.flatnonzero(~is_faulty | is_faulty.all())
+        samples = [self.gauge_.sample(rows.items[row]) for row in _some(sound, MAX_TWIN_CUTS)]
+        self.repairs_ = Repairs(cuts.of(sound), samples)
+        profiles = self._profiles(rows, _some(sound, MAX_REFERENCES))
+        to_nearest = np.sort(_distances(profiles, profiles))[:, min(1, len(profiles) - 1)]
+        usual = float(np.quantile(to_nearest, 1 - MAX_FAULTY_SHARE))
+        self.offset_ = -max(MIN_DISTANCE, NOVELTY_MARGIN * usual)
+        self.references_ = profiles[to_nearest <= -self.offset_]
+        return cuts, rises
+
+    def _is_faulty(self, cuts: Measures) -> np.ndarray:
+        return (self.limits_.faults(cuts).is_faulty | self.limits_.in_air(cuts)).any(axis=1)
+
+    def _measures(self, rows: Rows) -> Measures:
+        def measure(span: slice) -> np.ndarray:
+            part = rows.items[span]
+            with np.errstate(invalid="ignore", over="ignore"):
+                batch = np.asarray(part[0][None] if len(part) == 1 else part, np.float32)
+                values = self.gauge_.measure(batch.reshape(-1, batch.shape[-1]))
+            # The extremes show any NaN or infinity, which spares a pass over the samples.
+            if not np.isfinite(values).all():
+                rows.read(span)  # raises, and names the place
+            return values.reshape(len(values), *batch.shape[:2])
+
+        return Measures(*np.concatenate(map_threads(measure, rows.spans()), axis=1))
+
+    def _rises(self, rows: Rows) -> np.ndarray:
+        afters = map(rows.afters.get, range(len(rows)))
+        return np.array(list(map(self.gauge_.rise_within, rows.items, afters)))
+
+    def _profiles(self, rows: Rows, chosen: np.ndarray) -> np.ndarray:
         speeds = [None] * len(rows) if self.rpm is None else rows.per_cut(self.rpm, "rpm")
-        profiles = [profile(rows.items[i], self.fs, speeds[i], self.n_teeth) for i in chosen]
-        return np.reshape(profiles, (len(profiles), -1))
+        profile = self.gauge_.profile
+        each = [profile(rows.items[row], self.fs, speeds[row], self.n_teeth) for row in chosen]
+        return np.reshape(each, (len(each), -1))
 
-    def _judge(self, rows: Rows) -> tuple[np.ndarray, list[dict[str, Any]]]:
+    def _judge(self, rows: Rows) -> tuple[np.ndarray, list[Finding]]:
         """Return the scores and the findings, novelty included."""
-        findings = [found or {} for found in self._findings(_measures_of(rows))]
-        profiles = self._profiles(rows, range(len(rows)))
+        findings = self._findings(self._measures(rows))
+        profiles = self._profiles(rows, np.arange(len(rows)))
         distances = _distances(profiles, self.references_)
-        scores = -distances.min(axis=1) + self.offset_ * np.array(list(map(bool, findings))) * 2
-        for row in np.flatnonzero(scores < self.offset_):
+        is_faulty = np.array(list(map(bool, findings)))
+        scores = 2 * self.offset_ * is_faulty - distances.min(axis=1)
+        for row in np.flatnonzero((scores < self.offset_) & ~is_faulty):
             change = profiles[row] - self.references_[distances[row].argmin()]
-            channel, band = divmod(int(np.abs(change).argmax()), len(change) // len(self.names_))
-            where = f"below {self.fs / 2 ** (band + 1):g} Hz"
-            where = where if self.rpm is None else f"at spindle order {band + 1}"
-            factor = np.exp(change[np.abs(change).argmax()])
-            detail = f"{self.names_[channel]} has {factor:.2g} times its usual amplitude {where}"
-            findings[row] = findings[row] or {"status": "unfamiliar", "detail": detail}
+            findings[row] = {"status": "unfamiliar", "detail": self._largest_change(change)}
         return scores, findings
 
-    def _findings(
-        self, cuts: Measures, rises: np.ndarray | bool = False
-    ) -> list[dict[str, Any] | None]:
-        """Return for each cut its status, detail and channels that count as missing; or None."""
+    def _largest_change(self, change: np.ndarray) -> str:
+        largest = int(np.abs(change).argmax())
+        channel, band = divmod(largest, len(change) // len(self.names_))
+        top, factor = self.fs / 2 ** (band + 1), np.exp(change[largest])
+        where = f"at spindle order {band + 1}" if self.rpm else f"from {top / 2:g} to {top:g} Hz"
+        return f"{self.names_[channel]} has {factor:.3g} times its usual amplitude {where}"
+
+    def _findings(self, cuts: Measures, rose: np.ndarray | None = None) -> list[Finding]:
+        """Return each cut's status, detail and channels that count as missing; if sound, none."""
         faults, in_air = self.limits_.faults(cuts), self.limits_.in_air(cuts)
-        is_faulty, rises = np.any(faults, axis=0), np.broadcast_to(rises, in_air.shape)
-        findings: list[dict[str, Any] | None] = [None] * len(is_faulty)
-        for row in np.flatnonzero((is_faulty | in_air | rises).any(axis=1)):
+        is_faulty, rose = faults.is_faulty, np.zeros_like(in_air) if rose is None else rose
+        findings: list[Finding] = [{} for _ in in_air]
+        for row in np.flatnonzero((is_faulty | in_air | rose).any(axis=1)):
             missing = np.flatnonzero(is_faulty[row]).tolist()
             if in_air[row].any():
                 status, missing = "no cut", list(range(len(self.names_)))
-                parts = [(in_air[row], "is far quieter than in any training cut")]
+                parts = [(in_air[row], "far quieter than in any training cut")]
             elif missing:
                 status = "sensor"
-                parts = [(mask[row], words) for mask, words in zip(faults, WORDS, strict=True)]
+                parts = [(getattr(faults, name)[row], words) for name, words in WORDS.items()]
             else:
-                status, parts = "breakage", [(rises[row], "rose within the cut: look at the edge")]
-            detail = "; ".join(
-                f"{', '.join(np.compress(mask, self.names_))} {words}"
-                for mask, words in parts
-                if mask.any()
-            )
+                status = "breakage"
+                parts = [(rose[row], "suddenly louder within the cut: look at the edge")]
+            detail = "; ".join(self._say(mask, words) for mask, words in parts if mask.any())
             findings[row] = {"status": status, "detail": detail, "channels": missing}
         return findings
 
-    def _hand_on(self, rows: Rows, cuts: Measures, *, refuse: bool) -> Any:
-        if self.on_fault == "mark":
-            if not isinstance(frame := rows.pandas_source, pd.DataFrame):
-                raise TypeError('on_fault="mark" adds a column, so X must be a frame of cuts.')
-            rises = _rises_of(rows) > getattr(self, "most_rise_", np.inf)
-            rises &= rises.mean(axis=1, keepdims=True) > RISING_SHARE
-            return frame.assign(**{INSPECTION: object_array(self._findings(cuts, rises))})
-        faults, in_air = self.limits_.faults(cuts), self.limits_.in_air(cuts).any(axis=1)
-        lost = faults.is_lost
-        has_twin = (self.twins_ >= 0) & ~lost[:, self.twins_]
-        # The model can spare a few channels that have a twin, or that failed in training too.
-        is_spared = (~lost | has_twin | self.is_unreliable_).all(axis=1) & (lost.mean(axis=1) < 0.3)
-        if refuse and len(refused := np.flatnonzero(in_air | ~is_spared)):
-            found = self._findings(cuts)[refused[0]] or {}
-            more = f" So do {len(refused) - 1} more cut(s)." * (len(refused) > 1)
-            raise ValueError(
-                f"{rows.name(refused[0])} has the status {found['status']!r}: {found['detail']}."
-                f"{more} Check the sensors, or leave out the cuts that this step's inspect lists."
-            )
-        outputs = rows.items
+    def _say(self, channels: np.ndarray, words: str) -> str:
+        names = list(compress(self.names_, channels))
+        return f"{', '.join(names)} {'is' if len(names) == 1 else 'are'} {words}"
+
+    def _mark(self, rows: Rows, cuts: Measures, rises: np.ndarray) -> pd.DataFrame:
+        if not isinstance(source := rows.pandas_source, pd.DataFrame):
+            raise TypeError('on_fault="mark" adds a column, so X must be a frame of cuts.')
+        rose = rises > self.most_rise_
+        rose &= rose.mean(axis=1, keepdims=True) > self.rising_share_
+        frame = source.copy(deep=False)
+        frame[INSPECTION] = object_array([found or None for found in self._findings(cuts, rose)])
+        return frame
+
+    def _repair(self, rows: Rows, cuts: Measures, spiked: np.ndarray, lost: np.ndarray) -> Any:
+        faulty = np.flatnonzero((spiked | lost).any(axis=1)).tolist()
+        outputs: Any = rows.items
         if isinstance(outputs, list):
             outputs = [cut.astype(np.float32, copy=False) for cut in outputs]
         else:
-            outputs = outputs.astype(np.float32, copy=bool(np.any(faults)))
-        for row in np.flatnonzero(np.any(faults, axis=(0, 2))):
-            own = Measures(*(values[row] for values in cuts))
-            outputs[row] = self._repair(outputs[row], own, faults.spiked[row], lost[row])
+            outputs = outputs.astype(np.float32, copy=len(faulty) > 0)
+        for row in faulty:
+            cut, own = np.array(outputs[row]), cuts.of(row)
+            if spiked[row].any():
+                beyond = np.abs(cut.T - own.centre) > self.limits_.spike_height(own)
+                self.repairs_.bridge(cut, beyond[:, spiked[row]].any(axis=1))
+            self.repairs_.replace(cut, lost[row])
+            outputs[row] = cut
         return self._wrap(rows, outputs)
 
-    def _repair(
-        self, cut: np.ndarray, own: Measures, spiked: np.ndarray, lost: np.ndarray
-    ) -> np.ndarray:
-        cut = np.array(cut)
-        for channel in np.flatnonzero(spiked):
-            usual = 2 * self.limits_.usual_crest[channel] * own.swing[channel]
-            in_blocks = own.crest[channel] * own.swing[channel] / own.peak[channel]
-            distance = np.abs(cut[channel] - own.centre[channel])
-            is_spike = distance > (1.5 * in_blocks if own.peak[channel] > 1.5 else usual)
-            cut[channel, is_spike] = own.centre[channel]
-        centre, swing = self.usual_
-        for channel in np.flatnonzero(lost):
-            twin = self.twins_[channel]
-            if twin >= 0 and not lost[twin]:
-                shape = (cut[twin] - centre[twin]) / swing[twin]
-            else:
-                shape = np.random.default_rng(0).uniform(-0.55, 0.55, cut.shape[1])
-            cut[channel] = centre[channel] + swing[channel] * shape
-        return cut
+
+def _in_faulty_class(is_faulty: np.ndarray, y: Any) -> np.ndarray:
+    """Return the cuts that seem faulty, like most of their class."""
+    labels = np.asarray(y)
+    if labels.shape != is_faulty.shape or not is_faulty.any():
+        return np.zeros_like(is_faulty)
+    classes = pd.factorize(labels)[0]
+    sizes, n_faulty = np.bincount(classes), np.bincount(classes, is_faulty)
+    return is_faulty & ((sizes >= MIN_CLASS_SIZE) & (n_faulty > RARE_STATE_SHARE * sizes))[classes]
 
 
-def _measures_of(rows: Rows) -> Measures:
-    def measure_span(span: slice) -> np.ndarray:
-        part = rows.items[span]
-        batch = np.asarray(part[0][None] if len(part) == 1 else part)
-        with np.errstate(invalid="ignore", over="ignore"):
-            values = measure(batch.reshape(-1, batch.shape[-1]).astype(np.float32, copy=False))
-        if not np.isfinite(values).all():
-            rows.read(span)  # raises, and names the place
-        return values.reshape(len(values), *batch.shape[:2])
-
-    return Measures(*np.concatenate(map_threads(measure_span, rows.spans()), axis=1))
-
-
-def _rises_of(rows: Rows) -> np.ndarray:
-    return np.array([rise_within(cut, rows.afters.get(i)) for i, cut in enumerate(rows.items)])
+def _some(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[np.unique(np.linspace(0, len(rows) - 1, most, dtype=int))]
 
 
 def _distances(profiles: np.ndarray, references: np.ndarray) -> np.ndarray:
     return cdist(profiles, references) / np.sqrt(profiles.shape[1])
-
-
-def _twins(cuts: list[np.ndarray]) -> np.ndarray:
-    """Return for each channel the one that all but repeats it, or -1."""
-    with np.errstate(invalid="ignore", divide="ignore"):
-        alike = [np.atleast_2d(np.corrcoef(sample_of(cut).astype(float))) for cut in cuts]
-    alike = np.median(np.nan_to_num(alike), axis=0) - np.eye(len(cuts[0]))
-    return np.where(alike.max(axis=1) > TWIN_CORRELATION, alike.argmax(axis=1), -1)

@@ -1,0 +1,187 @@
+"""CutInspector on its own."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+from sklearn.metrics import roc_auc_score
+
+import sktoolwear as sk
+from benchmarks import data
+from sktoolwear.datasets import make_milling
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+FS = 12_500
+FINDINGS = {
+    "dead": ("sensor", "force_y is dead"),
+    "stuck": ("sensor", "force_y is stuck"),
+    "clipped": ("sensor", "force_y is clipped"),
+    "spiked": ("sensor", "force_y is spiked"),
+    "other unit": ("sensor", "force_y is far quieter"),
+    "no cut": ("no cut", "are far quieter than in any training cut"),
+}
+
+
+def simulate(faults=None, **options):
+    """Return 40 training cuts, and the 20 of another tool."""
+    cuts = make_milling(3, 20, duration=0.4, faults=faults, random_state=0, **options)
+    return cuts.frame[:40], cuts.frame[40:]
+
+
+@pytest.fixture(scope="module")
+def one_of_each():
+    return simulate({41 + 2 * i: (fault, "force_y") for i, fault in enumerate(FINDINGS)})
+
+
+@pytest.mark.parametrize("fault", FINDINGS)
+@pytest.mark.parametrize("in_training", [[], [3, 12, 25, 39]], ids=["clean", "a tenth faulty"])
+def test_a_fault_is_named(fault, in_training):
+    train, new = simulate(dict.fromkeys([*in_training, 42, 57], (fault, "force_y")))
+    inspector = sk.CutInspector(FS).fit(train)
+    found, (status, detail) = inspector.inspect(new), FINDINGS[fault]
+    assert found["status"][found["status"] != "ok"].to_dict() == {42: status, 57: status}
+    assert detail in found["detail"][42]
+    assert_array_equal(inspector.predict(new), np.where(found["status"] == "ok", 1, -1))
+
+
+def test_marking_adds_the_findings_and_leaves_the_samples(one_of_each):
+    train, new = one_of_each
+    marked = sk.CutInspector(FS, on_fault="mark").fit(train).transform(new)
+    assert marked["inspection"][40] is None
+    dead = {"status": "sensor", "detail": "force_y is dead", "channels": [1]}
+    assert marked["inspection"][41] == dead
+    assert marked["inspection"][51]["channels"] == list(range(7))
+    assert marked["signal"][47] is new["signal"][47]
+    assert "inspection" not in new
+    features = sk.SignalFeatures(FS).fit_transform(marked)
+    assert list(features.columns[features.loc[41].isna()]) == list(features.filter(like="ch1_"))
+    with pytest.raises(TypeError, match="must be a frame"):
+        sk.CutInspector(FS, on_fault="mark").fit_transform(list(train["signal"]))
+
+
+@given(
+    st.lists(st.integers(-30, 30), min_size=7, max_size=7), st.sets(st.integers(0, 19), min_size=1)
+)
+def test_findings_depend_neither_on_the_units_nor_on_other_rows(one_of_each, powers, rows):
+    train, new = (np.stack(frame["signal"]) for frame in one_of_each)
+    units, rows = np.float32(2.0) ** np.float32(powers)[:, None], list(rows)
+    expected = sk.CutInspector(FS).fit(train).inspect(new).iloc[rows].reset_index(drop=True)
+    assert_frame_equal(sk.CutInspector(FS).fit(train * units).inspect(new[rows] * units), expected)
+
+
+def test_a_spike_is_bridged_in_a_copy(one_of_each):
+    train, new = one_of_each
+    spiked, sound = np.array(new["signal"][47])[None], simulate()[1]["signal"][47]
+    repaired = sk.CutInspector(FS).fit(train).transform(spiked)
+    assert_array_equal(spiked[0], new["signal"][47])
+    assert (repaired[0] != sound).any(axis=0).sum() < 10
+    assert_allclose(repaired[0].max(axis=1), sound.max(axis=1))
+
+
+def test_a_spike_is_told_from_impacts_that_ring(rng):
+    ringing = np.exp(-np.arange(200) / 40) * np.sin(np.arange(200))
+    impacts = (rng.random((41, 8000)) < 6e-4) * rng.uniform(5, 40, (41, 8000))
+    cuts = [np.convolve(one, ringing, "same") + rng.normal(size=8000) for one in impacts]
+    inspector = sk.CutInspector(FS).fit(cuts[:40])
+    assert inspector.predict(cuts[40:]) == 1
+    cuts[40][4000] = 1.1 * np.abs(cuts[40]).max()
+    assert inspector.inspect(cuts[40:])["detail"][0] == "ch0 is spiked"
+
+
+def test_faint_noise_is_dead_even_within_the_usual_sizes(rng):
+    cuts = np.geomspace(1, 100, 40)[:, None] * np.sin(np.arange(4000) / 3 + rng.normal(size=4000))
+    found = sk.CutInspector(FS).fit(cuts).inspect(rng.normal(size=(1, 4000)))
+    assert found["status"][0] == "sensor"
+
+
+def test_a_twin_stands_in_for_a_dead_channel(one_of_each):
+    train, new = (np.stack(frame["signal"]) for frame in one_of_each)
+    train[:, 2], new[0, 2] = 3 * train[:, 0], 0
+    inspector = sk.CutInspector(FS).fit(train)
+    assert_allclose(inspector.transform(new[:1])[0, 2], 3 * new[0, 0], atol=1e-3)
+    new[0, 0] = 0
+    with pytest.raises(ValueError, match="ch0, ch2 are dead"):
+        inspector.transform(new[:1])
+
+
+def test_a_channel_that_failed_in_training_is_still_needed():
+    train, new = simulate(dict.fromkeys([3, 4, 45], ("dead", "force_x")))
+    with pytest.raises(ValueError, match=r"Cut 5 \(index 45\).*force_x is dead"):
+        sk.CutInspector(FS).fit(train).transform(new)
+
+
+def test_a_rare_quiet_class_is_no_fault(rng):
+    y = np.arange(50) % 10 == 0
+    cuts = rng.normal(size=(50, 1, 500)) * np.where(y, 0.01, 1)[:, None, None]
+    inspector = sk.CutInspector(FS)
+    assert_allclose(inspector.fit_transform(cuts[:40], y[:40]), cuts[:40], rtol=1e-6)
+    assert_allclose(inspector.transform(cuts[40:]), cuts[40:], rtol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [[0], range(3), range(10), range(15, 20), [2, 9, 19]], ids=str)
+def test_little_training_refuses_no_ordinary_cut(rows):
+    train, new = simulate()
+    sk.CutInspector(FS).fit(train.iloc[list(rows)]).transform(new)
+
+
+@pytest.mark.parametrize("n_times", [2, 3, 9, 40, 3000])
+@pytest.mark.parametrize("kind", ["zeros", "constant", "steps", "tone", "huge", "minute"])
+def test_odd_signals_pass_unchanged(rng, n_times, kind):
+    noise = rng.uniform(0.5, 1, size=(8, 2, n_times))
+    cuts = {
+        "zeros": 0 * noise,
+        "constant": np.full(noise.shape, 7, np.uint8),
+        "steps": (6 * noise).astype(np.int16),
+        "tone": noise[..., :1] * np.sin(np.arange(n_times) * np.pi / 25 + 1),
+        "huge": 1e35 * noise,
+        "minute": 1e-35 * noise,
+    }[kind]
+    inspector = sk.CutInspector(FS, rpm=3000).fit(cuts)
+    assert_array_equal(inspector.transform(cuts), cuts.astype(np.float32))
+    assert np.isfinite(inspector.score_samples(cuts)).all()
+
+
+def test_a_chipped_edge_shows_at_each_cuts_own_speed():
+    speeds = np.random.default_rng(0).uniform(9000, 11_000, 60)
+    train, new = simulate({50: "chipped"}, conditions={"rpm": speeds})
+    sound = simulate(conditions={"rpm": speeds})[1]
+    inspector = sk.CutInspector(FS, "rpm", 3).fit(pd.concat([train, sound[::2]]))
+    assert (inspector.score_samples(new[11::2]) < inspector.score_samples(sound[11::2]) - 0.1).all()
+
+
+def test_an_unfamiliar_cut_names_the_order(one_of_each):
+    train, new = one_of_each
+    cut = np.array(new["signal"][40])
+    turn = 2 * np.pi * 10_400 / 60 * np.arange(cut.shape[1]) / FS
+    cut += 2 * cut.std(axis=1, keepdims=True) * np.sin(turn)
+    found = sk.CutInspector(FS, 10_400, 3).fit(train).inspect([cut]).loc[0]
+    assert found["status"] == "unfamiliar"
+    assert found["detail"].endswith("at spindle order 1")
+
+
+@pytest.mark.parametrize("name", ["nasa", "nuaa"])
+def test_real_cuts_are_flagged_only_where_they_are_dead(real_data, name):
+    cuts = getattr(data, name)()
+    found = pd.concat(
+        sk.CutInspector(cuts.fs).fit(cuts.frame.drop(own.index)).inspect(own)
+        for _, own in cuts.frame.groupby("tool")
+    )
+    if name == "nuaa":
+        dead = found.loc["W5_05":"W6_13"]
+        assert ((dead["status"] == "sensor") & dead["detail"].str.startswith("ch4 is")).sum() == 17
+        found = found.drop(dead.index)
+    assert (found["status"] != "ok").mean() <= 0.05
+
+
+def test_real_damaged_edges_score_lower(real_data):
+    cuts, areas = data.broken_edges(), []
+    for _, tool in cuts.frame.groupby("tool"):
+        sound = tool[tool["damaged_edges"] == 0]
+        train = sound[: len(sound) // 2]
+        rest, inspector = tool.drop(train.index), sk.CutInspector(cuts.fs, cuts.rpm, cuts.n_teeth)
+        scores = inspector.fit(train).score_samples(rest)
+        areas.append(roc_auc_score(rest["damaged_edges"] == 0, scores))
+    assert np.mean(areas) > 0.9
