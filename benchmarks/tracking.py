@@ -68,7 +68,7 @@ def other_models(cuts: Bunch) -> dict[str, float]:
     """Return the mean absolute errors of models that see one cut at a time."""
     context = cuts.frame[["age", *cuts.conditions]].to_numpy(float)
     raw = "fs" in cuts
-    features = sk.make_svm_pipeline(cuts.fs)[:2].fit_transform(cuts.data) if raw else cuts.data
+    features = sk.make_svm_pipeline(cuts.fs)[:3].fit_transform(cuts.data) if raw else cuts.data
     process = GaussianProcessRegressor(
         RBF(np.ones(context.shape[1])) + WhiteKernel(), normalize_y=True
     )

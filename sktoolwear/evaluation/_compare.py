@@ -14,6 +14,7 @@ from sklearn.utils import Bunch, check_consistent_length
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from .._checks import as_labels
 from .._containers import from_polars
 from .._groups import is_search
 from ._baselines import baselines
@@ -95,7 +96,7 @@ def compare(
     classifies = _check_models(models)
     X, conditions = from_polars(X), from_polars(conditions)
     check_consistent_length(X, y, groups, ages)
-    y, groups = np.asarray(y), np.asarray(groups)
+    y, groups = as_labels(y), np.asarray(groups)
     if groups.ndim != 1 or pd.isna(groups).any() or len(np.unique(groups)) < 2:
         raise ValueError("groups must name each cut's tool, and at least two different tools.")
     labelled = ~pd.isna(y)

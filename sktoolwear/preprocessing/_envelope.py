@@ -42,7 +42,9 @@ def log_magnitude(
 def log_rms(values: np.ndarray, rules: Rules) -> np.ndarray:
     """Return the logarithm of each block's RMS with its two neighbours."""
     power = uniform_filter1d(values**2, 3, axis=-1, mode="nearest")
-    floor = rules.silence_floor * power.mean(axis=-1, keepdims=True) + np.finfo(float).tiny
+    lasting = median_of_five(values**2).mean(axis=-1, keepdims=True)
+    usual = np.minimum(power.mean(axis=-1, keepdims=True), rules.spike_power * lasting)
+    floor = rules.silence_floor * usual + np.finfo(float).tiny
     return np.log(np.maximum(power, floor)) / 2
 
 

@@ -27,6 +27,8 @@ class Rules(Part, kind="engagement"):
     clipped_level: float = 1.01
     # This share of a channel's mean power keeps digital silence from outweighing other changes.
     silence_floor: float = 1e-3
+    # Spikes raise that mean by this factor at most.
+    spike_power: float = 10.0
 
     # A channel tells idle from cutting only if its magnitude changes by this factor, and by this
     # many times its jitter.

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context, metrics
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import (
     GridSearchCV,
     GroupShuffleSplit,
@@ -134,3 +134,10 @@ def test_policy_cost_by_hand():
     ages = [1, 2, 3, 4, 5, 1, 2, 3, 4, 5, 1]
     cost = policy_cost(wear, np.array(ages) == 3, list("aaaaabbbbbc"), ages, 0.3, overrun_cost=1)
     assert_allclose(cost, [[0.125, 1, 0.625, np.nan, 2], [0.25, 0, 0.25, 2, 2]])
+
+
+def test_a_gap_among_text_labels_is_no_class():
+    labels = [np.nan, *np.array(["sharp", "used", "worn"])[STAGES[1:]].tolist()]
+    result = compare({"ridge": RidgeClassifier()}, X, labels, GROUPS)
+    assert pd.isna(result.predictions["y"][0])
+    assert "nan" not in set(result.predictions["ridge"])

@@ -192,3 +192,9 @@ def test_cuts_are_split_under_drift(drift, n_channels):
 def test_a_drifting_force_does_not_pass_for_cutting():
     cut = recording([1000, 1500, 6000, 6500], [0.05, 1, 1, 0.05]) + np.linspace(0, 5, N)
     assert bounds_of(cut) == pytest.approx((1500, 6000), abs=400)
+
+
+def test_a_huge_spike_hides_no_idling():
+    cut = recording([1000, 1500, 8000, 8500], [0.05, 1, 1, 0.05])
+    cut[:, 5000] = 1e4
+    assert bounds_of(cut) == pytest.approx((1500, 8000), abs=400)

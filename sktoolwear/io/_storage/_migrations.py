@@ -64,6 +64,7 @@ SEGMENTER_RULES_OF_FORMAT_1 = {
     "witness_share": 0.0,
     "pause_contrast": 1.0,
     "pass_share": 1.0,
+    "spike_power": 1e30,
     "repeats_short_cuts": False,
 }
 # Format 1 named everything by the module that defined it.
