@@ -7,6 +7,7 @@ import numpy as np
 
 # Of several findings on one cut, the latest in this list is its status.
 STATUSES = ("ok", "unfamiliar", "sensor", "no cut", "breakage")
+SENSOR = STATUSES.index("sensor")
 
 
 @dataclass

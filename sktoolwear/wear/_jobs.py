@@ -21,7 +21,7 @@ class KnownJobs(Part, kind="known jobs"):
     condition_margin: float = 0.1
     age_margin: float = 0.25
     # Ages whose steps are this many times too short, or that are too high, are in another unit.
-    unit_factor: float = 8.0
+    unit_factor: float = 4.0
 
     def __init__(self, cuts: Cuts) -> None:
         conditions = np.ma.masked_invalid(cuts.conditions)
@@ -56,7 +56,10 @@ class KnownJobs(Part, kind="known jobs"):
         n_steps = np.arange(len(age)) - cuts.first
         step = np.where(n_steps, (age - start) / n_steps.clip(1), age)
         too_old = age > (1 + self.age_margin) * self.oldest
-        too_slow = (step > 0) & (step * self.unit_factor < self.shortest_step)
+        # A first cut's age is a weaker sign: it may be the end of a short trial cut.
+        too_slow = (step > 0) & (
+            step * self.unit_factor ** (1 + (n_steps == 0)) < self.shortest_step
+        )
         too_fast = (step > self.unit_factor * self.typical_step) & too_old
         other_unit = (too_slow | too_fast) & (self.typical_step > 0)
         mostly_unseen = (start > self.latest_start) & (age < 2 * start)

@@ -1,6 +1,8 @@
 """Follow a tool's load from cut to cut, and tell a sudden change from gradual wear."""
 
 from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,11 +19,34 @@ MIN_CORRELATION = 0.5
 MIN_JUMP, JUMP_MARGIN = 1.3, 1.75
 
 
+@dataclass
+class _Jump:
+    """A sudden change of load that has not ended."""
+
+    is_rise: bool
+    features: np.ndarray
+    age: float
+    cuts: list[np.ndarray]
+
+    def report(self, row: int, ranges: SensorRanges, found: Findings) -> np.ndarray | slice:
+        """Note it for one cut, and return the features that count as missing there."""
+        names = ranges.name(self.features) or "the load"
+        if not self.is_rise:
+            found.add(row, "sensor", f"{names} fell suddenly at age {self.age:g}: check the sensor")
+            return np.isin(ranges.channel_of, ranges.channel_of[self.features])
+        has_stayed = len(self.cuts) > 1
+        advice = ", and stayed high" if has_stayed else ": look at the edge"
+        found.add(row, "breakage", f"{names} rose suddenly at age {self.age:g}{advice}")
+        found.is_broken[row] = has_stayed
+        return slice(None)
+
+
 class LoadWatch(Part, kind="load watch"):
     """The features that grow with wear, and how much they may change from one cut to the next."""
 
     features: np.ndarray
     run_in: float
+    usual_step: float
     # Limits on the change in each logarithm: while a new edge runs in, and after that.
     limits: np.ndarray
     # A jump needs this many features, or a third of them, that agree within this factor.
@@ -31,21 +56,21 @@ class LoadWatch(Part, kind="load watch"):
     n_recent: int = 3
     # A rise has stayed if the next cut passes this share of the limits.
     staying_share: float = 0.8
-    # An edge's very first cut may be this many times lighter than its second.
-    first_cut_factor: float = 3.0
+    # A condition that changes by this share makes a new job; a smaller change explains its like.
+    new_job_change: float = 0.2
     # Half of the features this many times below their training range is no cut; a quarter of them
     # this many times outside it is another job.
     air_factor: float = 2.0
     job_factor: float = 1.75
 
-    def __init__(self, cuts: Cuts, ranges: SensorRanges, life: float) -> None:
+    def __init__(self, cuts: Cuts, ranges: SensorRanges, life: float, step: float) -> None:
         logs = pd.DataFrame(_logarithms(cuts.features))
         by_tool = logs.groupby(cuts.tool)
         age = pd.Series(cuts.age) - cuts.per_tool(cuts.age).transform("mean")
         with np.errstate(invalid="ignore", divide="ignore"):
             follows_age = (logs - by_tool.transform("mean")).corrwith(age) > MIN_CORRELATION
         self.features = np.flatnonzero(follows_age.to_numpy(bool) & (ranges.smallest > 0))
-        self.run_in = life / 30
+        self.run_in, self.usual_step = life / 30, step
         changes = by_tool.diff()[self.features].abs()
         is_early = self._runs_in(cuts)
         later, early = (
@@ -77,56 +102,76 @@ class LoadWatch(Part, kind="load watch"):
     def check_jumps(
         self, cuts: Cuts, ranges: SensorRanges, found: Findings
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the features without those of cuts that jumped, and where a baseline begins."""
+        """Return the features without the channels that jumped, and where a baseline begins."""
         features, is_first = cuts.features.copy(), cuts.first == np.arange(len(cuts.tool))
-        if not len(self.features):
-            return features, is_first
-        logs, limits = _logarithms(features[:, self.features]), self.limits[1 - self._runs_in(cuts)]
-        settings = np.nan_to_num(cuts.conditions)
-        is_new_job = ~np.isclose(settings, np.roll(settings, 1, axis=0), rtol=0.05).all(axis=1)
         begins, rose_within_cut = is_first.copy(), found.status == "breakage"
-        recent: deque[np.ndarray] = deque(maxlen=self.n_recent)
-        for row, now in enumerate(logs):
+        logs, floor = (
+            _logarithms(features[:, self.features]),
+            np.log(ranges.smallest[self.features]),
+        )
+        limits, is_new_job = self._limits_for(cuts)
+        for row, now in enumerate(logs if len(self.features) else ()):
             if is_first[row]:
-                n_sound, has_risen, broken = 0, False, ""
-            if is_first[row] or is_new_job[row]:
-                recent.clear()
-            limit = limits[row] * (self.staying_share if has_risen else 1)
-            if n_sound == 1:
-                limit = limit.clip(np.log(self.first_cut_factor))
-            # A tool that has been wearing fast may go on so.
-            trend = np.fmax(recent[-1] - recent[0], 0) / self.n_recent if recent else 0
-            rise = self._agree(now - np.fmax.reduce(recent or [np.nan]) - trend, limit)
-            fall = self._agree(np.fmin.reduce(recent or [np.nan]) - now, limits[row])
-            rises, falls = len(rise) > 0, len(fall) > 0
-            if broken:
-                found.add(row, "breakage", broken)
-            elif (rises or falls) and n_sound == 1:
-                # Either of the two may be the wrong one. The next cut will show.
-                names = ranges.name(np.r_[rise, fall])
-                found.add(row, "unfamiliar", f"{names} is far from the tool's first cut")
-                found.is_afresh[row] |= falls and found.is_unfamiliar[row - 1]
-                begins[row] = True
-                recent = deque([now], self.n_recent)
-                continue
-            elif rises:
-                names = ranges.name(rise)
-                detail = f"{names} rose suddenly at age {cuts.age[row - has_risen]:g}"
-                broken = f"{detail}, and stayed high" if has_risen else ""
-                found.add(row, "breakage", broken or f"{detail}: look at the edge")
-            elif falls:
-                names = ranges.name(fall)
-                found.add(row, "sensor", f"{names} fell suddenly: check the sensor and the cut")
-            elif not rose_within_cut[row]:
-                recent.append(now)
+                sound, jump, n_sound = deque[np.ndarray](maxlen=self.n_recent), None, 0
+            if is_new_job[row]:
+                sound.clear()
+            staying = self.staying_share if jump and jump.is_rise else 1
+            risen, fallen = self._changes(now, sound, limits[row] * staying)
+            if jump and self._has_ended(jump, now, len(risen) > 0, len(fallen) > 0, limits[row]):
+                # The level from before may be stale by now.
+                sound, jump = deque([now], self.n_recent), None
+            elif jump:
+                jump.cuts += [] if np.isnan(now).all() else [now]
+            elif not (len(risen) or len(fallen) or rose_within_cut[row]):
+                sound.append(now)
                 n_sound += not np.isnan(now).all()
-                has_risen &= np.isnan(now).all()
-                continue
-            has_risen = rises or rose_within_cut[row]
-            found.is_broken[row] = bool(broken)
-            if not broken:  # a rise that has stayed is the tool's, and counts
-                features[row] = np.nan
+            elif not rose_within_cut[row] and (
+                n_sound == 1 or (n_sound <= self.n_recent and (sound[-1] < floor).mean() > 0.25)
+            ):
+                # The first cuts may be the wrong ones. The next will show.
+                names = ranges.name(np.r_[risen, fallen])
+                found.add(row, "unfamiliar", f"{names} is far from the tool's earlier cuts")
+                found.is_afresh[row] |= len(fallen) and found.is_unfamiliar[row - 1]
+                begins[row], sound, n_sound = True, deque([now], self.n_recent), 1
+            else:
+                is_rise = len(risen) > 0 or rose_within_cut[row]
+                jump = _Jump(is_rise, risen if is_rise else fallen, cuts.age[row], [now])
+            if jump:
+                jump.features = jump.features if len(jump.features) else risen
+                features[row, jump.report(row, ranges, found)] = np.nan
         return features, begins
+
+    def _limits_for(self, cuts: Cuts) -> tuple[np.ndarray, np.ndarray]:
+        """Return each cut's limits, and whether its conditions make it a new job."""
+        now = np.nan_to_num(cuts.conditions)
+        before = np.roll(now, 1, axis=0)
+        change = (np.abs(now - before) / (np.abs(now + before) + 1e-30)).max(axis=1, initial=0) * 2
+        # Wear goes on through cuts that were not recorded.
+        n_steps = np.diff(cuts.age, prepend=0) / (self.usual_step or np.inf)
+        limits = self.limits[1 - self._runs_in(cuts)] * np.sqrt(n_steps.clip(2) / 2)[:, None]
+        return limits + change[:, None], change > self.new_job_change
+
+    def _changes(
+        self, now: np.ndarray, recent: Sequence[np.ndarray], limits: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the features that jumped above all recent cuts, and below them."""
+        if not recent:
+            return self.features[:0], self.features[:0]
+        # A tool that has been wearing fast may go on so.
+        trend = np.fmax(recent[-1] - recent[0], 0) / self.n_recent
+        rise, fall = now - np.fmax.reduce(recent) - trend, np.fmin.reduce(recent) - now
+        return self._agree(rise, limits), self._agree(fall, limits)
+
+    def _has_ended(
+        self, jump: _Jump, now: np.ndarray, is_high: bool, is_low: bool, limits: np.ndarray
+    ) -> bool:
+        if np.isnan(now).all():
+            return False
+        up, down = self._changes(now, jump.cuts[-1:], limits)
+        if jump.is_rise:
+            return not is_high or (len(down) > 0 and len(jump.cuts) > self.n_recent)
+        # In time, wear alone lifts a load back to where it was.
+        return len(up) > 0 or (not is_low and len(jump.cuts) <= self.n_recent)
 
     def _agree(self, changes: np.ndarray, limits: np.ndarray) -> np.ndarray:
         """Return the features that passed their limits together, by about one factor."""

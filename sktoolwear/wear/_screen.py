@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from .._fitted import Part
 from ._findings import Findings
@@ -12,8 +13,9 @@ from ._load import LoadWatch
 from ._sensors import SensorRanges
 from ._tracks import Cuts, TableReader, Tracks
 
-# A label this many times above, or below, both of its neighbours has a slipped decimal point.
-SLIP_FACTOR = 4.0
+# A label this many times from its neighbours has a slipped decimal point, and a tool this many
+# times from the other tools has another unit.
+SLIP_FACTOR, UNIT_FACTOR = 4.0, 8.0
 
 
 class Screen(Part, kind="screen"):
@@ -27,7 +29,7 @@ class Screen(Part, kind="screen"):
         self.jobs, self.ranges = KnownJobs(cuts), SensorRanges(cuts, reader.features)
         sound = replace(cuts, features=self._sound_channels(cuts, Findings.none(len(cuts.tool))))
         self.ranges = SensorRanges(sound, reader.features)
-        self.load = LoadWatch(sound, self.ranges, reader.life)
+        self.load = LoadWatch(sound, self.ranges, reader.life, self.jobs.typical_step)
 
     def apply(self, cuts: Cuts, reader: TableReader) -> tuple[Tracks, Findings]:
         """Return the tools' histories without what is faulty, and what was found."""
@@ -50,24 +52,31 @@ class Screen(Part, kind="screen"):
 
 def without_slipped_labels(cuts: Cuts, tools: np.ndarray) -> Cuts:
     """Drop labels that no gradual wear could give, and say so."""
-    rows = np.flatnonzero(~np.isnan(cuts.wear))
-    wear = cuts.wear[rows]
-    by_tool = cuts[rows].per_tool(wear)
-    before, after = by_tool.shift(1).to_numpy(), by_tool.shift(-1).to_numpy()
-    typical, high = np.quantile(wear, [0.5, 0.9])
+    if not (cuts.wear > 0).any():
+        return cuts
+    wear, typical = pd.Series(cuts.wear), np.median(cuts.wear[cuts.wear > 0])
+    # A zero after real wear stands for "not measured".
+    wear = wear.mask((wear == 0) & (wear.groupby(cuts.tool).cummax() > typical / 4)).dropna()
+    tool, age = cuts.tool[wear.index], pd.Series(cuts.age[wear.index], wear.index)
+    by_tool = wear.groupby(tool)
+    usual_end, usual_life = by_tool.max().median(), age.groupby(tool).max().median()
+    has_lived = age.groupby(tool).transform("max") > usual_life / 2
+    in_other_unit = by_tool.transform("median") > UNIT_FACTOR * usual_end
+    in_other_unit |= has_lived & (by_tool.transform("max") * UNIT_FACTOR < usual_end)
+    around = by_tool.rolling(5, min_periods=1, center=True).median().to_numpy()
     # A last label may well be far above the one before, but not also far above the other tools'.
-    ceiling = np.where(np.isnan(after), np.fmax(before, high / 2), np.fmax(before, after))
+    ceiling = np.where(np.diff(tool, append=-1) != 0, np.fmax(around, usual_end / 2), around)
     too_high = (wear > SLIP_FACTOR * ceiling) & (wear > typical)
-    too_low = (SLIP_FACTOR * wear < np.fmin(before, after)) & (before > typical / 2)
-    too_low &= ~np.roll(too_high, 1)
-    if not len(slipped := rows[too_high | too_low]):
+    too_low = (SLIP_FACTOR * wear < np.minimum(around, by_tool.shift())) & (around > typical / 2)
+    sound = wear.index[~(in_other_unit | too_high | too_low)]
+    if not len(slipped := np.setdiff1d(np.flatnonzero(~np.isnan(cuts.wear)), sound)):
         return cuts
     where = [
         f"{cuts.wear[r]:g} for tool {tools[cuts.tool[r]]} at age {cuts.age[r]:g}" for r in slipped
     ]
     warnings.warn(
-        f"{len(slipped)} wear label(s) are far from their neighbours, and were left out: "
-        f"{'; '.join(where[:10])}. Check their decimal points.",
+        f"{len(slipped)} wear label(s) are far from the others, and were left out: "
+        f"{'; '.join(where[:10])}. Check their unit, and mark a cut without a reading by NaN.",
         stacklevel=3,
     )
     return replace(cuts, wear=np.where(np.isin(range(len(cuts.wear)), slipped), np.nan, cuts.wear))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._fitted import Part
-from ._findings import Findings
+from ._findings import SENSOR, Findings
 from ._tracks import Cuts
 
 # Training values this many times from a feature's median are faults themselves, if they are rare.
@@ -24,6 +24,7 @@ class SensorRanges(Part, kind="sensor ranges"):
     smallest: np.ndarray  # zero for a feature that may vanish or change its sign
     largest: np.ndarray
     always_changes: np.ndarray
+    always_filled: np.ndarray
     # A channel is faulty if this many and this share of its features are this far out of range.
     n_witnesses: int = 2
     witness_share: float = 0.1
@@ -43,6 +44,7 @@ class SensorRanges(Part, kind="sensor ranges"):
         self.smallest = np.ma.masked_where(too_small, size).min(axis=0).filled(0) * has_floor
         self.largest = np.ma.masked_where(too_large, size).max(axis=0).filled(0)
         self.largest[self.largest == 0] = np.inf
+        self.always_filled = np.isnan(cuts.features).mean(axis=0) < MAX_FAULTY_SHARE
         self.always_changes = _is_rare(_repeats(cuts), cuts)
 
     def check(self, cuts: Cuts, found: Findings) -> np.ndarray:
@@ -56,7 +58,9 @@ class SensorRanges(Part, kind="sensor ranges"):
         n_repeats = (_repeats(cuts) & self.always_changes) @ members
         # One value may repeat by chance, above all a rounded one.
         is_stuck = (n_repeats == changing) & ((changing > 2) | (n_repeats.sum(1)[:, None] > 2))
+        is_empty = (np.isnan(size) & self.always_filled) @ members == n_members
         faults = {
+            "is empty": is_empty & (found.severity < SENSOR)[:, None],
             "is far smaller than in training: dead, or in another unit": is_silent,
             "is far larger than in training: spiked, or in another unit": is_loud & ~is_silent,
             "repeats the last cut's values: stuck": is_stuck & (changing > 0) & ~is_silent,

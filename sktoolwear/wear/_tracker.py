@@ -259,7 +259,10 @@ class WearTracker(RegressorMixin, BaseEstimator):
         fused = np.where(found.is_unfamiliar, estimates[:, 1], fused)
         run = tracks.tool + found.is_afresh.cumsum()
         fused = self.uncertainty_.never_falling(fused, estimates[:, 0], run)
-        wear, kept = self.uncertainty_.apply_readings(tracks, fused, dose, run)
+        readings = self.uncertainty_.plausible_readings(tracks.reading, fused, found)
+        wear, kept = self.uncertainty_.apply_readings(
+            replace(tracks, reading=readings), fused, dose, run
+        )
         step = tracks.per_tool(tracks.age).diff().fillna(self.typical_step_).to_numpy()
         unit = found.age_unit
         blind = np.isnan(tracks.features).sum(axis=1) / max(1, tracks.features.shape[1])

@@ -6,6 +6,7 @@ from scipy.stats import norm
 
 from .._fitted import Part
 from ._clock import Clock
+from ._findings import Findings
 from ._tracks import Tracks
 
 QUANTILES = np.linspace(0, 1, 201)
@@ -30,12 +31,14 @@ class Uncertainty(Part, kind="uncertainty"):
     # Without any sensor, errors are at least this many times larger.
     min_handicap: float = 1.25
     # The standard error on an unfamiliar job, as a share of `error_scale`.
-    unknown_spread: float = 0.5
+    unknown_spread: float = 0.55
     # Until the next cut bears it out, an estimate rises by at most twice what the clock expects
     # and this share of `error_scale`.
     max_surprise: float = 0.25
-    # A reading this many times the typical wear is in another unit.
+    # A reading this many times the typical wear is refused, and one this many times from the
+    # estimate is not used.
     max_reading_factor: float = 20.0
+    reading_slip: float = 6.0
     # A fresh tool's error is in proportion to this share of the typical wear.
     error_floor: float = 0.5
     # Early in life the wear so far says little, so a tool's rate starts from the typical tool's,
@@ -93,6 +96,17 @@ class Uncertainty(Part, kind="uncertainty"):
                 f"{name!r} cannot be: the training wear averages {self.typical_wear:.3g}. Give it "
                 "in the same unit, or leave it empty."
             )
+
+    def plausible_readings(
+        self, readings: np.ndarray, fused: np.ndarray, found: Findings
+    ) -> np.ndarray:
+        """Return the readings, without those that are many times from the estimate."""
+        too_low = readings * self.reading_slip < fused - self.typical_wear / 4
+        is_odd = too_low | (readings > self.reading_slip * self.error_scale(fused))
+        for row in np.flatnonzero(is_odd):
+            detail = f"the reading {readings[row]:g} is far from the estimate, and is not used"
+            found.add(row, "unfamiliar", f"{detail}: check its unit")
+        return np.where(is_odd, np.nan, readings)
 
     def apply_readings(
         self, tracks: Tracks, fused: np.ndarray, dose: np.ndarray, run: np.ndarray

@@ -239,3 +239,59 @@ def test_phm2010_has_no_false_breakage_and_a_rise_is_found(real_data):
     assert "breakage" not in set(status)
     assert (status != "ok").mean() <= 0.05
     assert " 100% " in faults.breakage(fits, faults.higher_statistics)
+
+
+def test_a_rise_that_ends_is_over(tracker, tool):
+    report = sk.wear_report(tracker, scaled(tool[0], slice(8, 11), 2, "force"), LIMIT)
+    assert report["status"].tolist() == ["ok"] * 8 + ["breakage"] * 3 + ["ok"] * 19
+    assert_allclose(report["wear"][14:], tracker.predict(tool[0])[14:], atol=0.005)
+
+
+@pytest.mark.parametrize("stop", [24, N_CUTS])
+def test_a_fall_lasts_until_the_load_jumps_back(tracker, tool, stop):
+    report = sk.wear_report(tracker, scaled(tool[0], slice(3, stop), 0.6, "force"), LIMIT)
+    assert report["status"].tolist() == ["ok"] * 3 + ["sensor"] * (stop - 3) + ["ok"] * (30 - stop)
+
+
+@pytest.mark.parametrize(("rows", "factor"), [([0], 0.55), ([1], 2.5), ([0, 1], 0.6)])
+def test_odd_first_cuts_stay_out_of_the_baseline(tracker, tool, rows, factor):
+    report = sk.wear_report(tracker, scaled(tool[0], rows, factor), LIMIT)
+    assert (report["status"][3:] == "ok").all()
+    assert np.abs(report["wear"] - tool[1])[10:].max() < 0.02
+
+
+def test_a_gap_in_the_record_is_no_breakage(tracker, tool):
+    assert (sk.wear_report(tracker, tool[0].drop(range(3, 28)), LIMIT)["status"] == "ok").all()
+
+
+def test_a_jittering_condition_hides_no_breakage(rng):
+    frame, wear = lives(8, seed=0)
+    frame["material"] *= rng.lognormal(0, 0.04, len(frame))
+    model, new = new_tracker().fit(frame[N_CUTS:], wear[N_CUTS:]), frame[:N_CUTS]
+    for first in range(4, 24):
+        report = sk.wear_report(model, scaled(new, slice(first, None), 1.6, "force"), limit=2)
+        assert report["change"][first + 1]
+
+
+@pytest.mark.parametrize("factor", [0, 1 / 25.4, 10])
+def test_a_reading_in_another_unit_is_marked_and_not_used(tracker, tool, factor):
+    frame = tool[0].assign(reading=np.where(np.arange(N_CUTS) == 22, factor * tool[1], np.nan))
+    report = sk.wear_report(tracker, frame, LIMIT)
+    assert "check its unit" in report["detail"][22]
+    assert_allclose(report["wear"], tracker.predict(tool[0]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "factor"),
+    [(np.r_[30:60], 1000), (np.r_[30:60], 1 / 25.4), ([44, 45], 10), (np.r_[35:50, 70:85], 0)],
+)
+def test_runs_of_wrong_labels_are_left_out(rows, factor):
+    frame, wear = lives(8, seed=0)
+    wear[rows] *= factor
+    with pytest.warns(UserWarning, match=f"^{len(rows)} wear label"):
+        new_tracker().fit(frame, wear)
+
+
+def test_an_empty_channel_is_named(tracker, tool):
+    report = sk.wear_report(tracker, scaled(tool[0], [5], np.nan, "sound"), LIMIT)
+    assert report.loc[5, ["status", "detail"]].tolist() == ["sensor", "sound is empty"]

@@ -18,7 +18,12 @@ PARTS_OF_FORMAT_1 = {
     "Uncertainty": (
         "uncertainty",
         {"reading_worth": 0.9, "error_floor": 0.5, "rate_inertia": 0.5, "rate_bounds": (0.2, 5.0)}
-        | {"max_surprise": float("inf"), "min_handicap": 1.25, "max_reading_factor": 20.0},
+        | {
+            "max_surprise": float("inf"),
+            "min_handicap": 1.25,
+            "max_reading_factor": 20.0,
+            "reading_slip": 6.0,
+        },
     ),
 }
 LINEAR_EXPERTS_OF_FORMAT_1 = {
