@@ -29,12 +29,14 @@ from .preprocessing._scaler import ChannelScaler as ChannelScaler
 from .preprocessing._segmenter import CutSegmenter as CutSegmenter
 from .preprocessing._windower import Windower as Windower
 from .recipes import make_hi_mdtcn_pipeline as make_hi_mdtcn_pipeline
+from .recipes import make_life_tracker_pipeline as make_life_tracker_pipeline
 from .recipes import make_random_forest_pipeline as make_random_forest_pipeline
 from .recipes import make_resnet_pipeline as make_resnet_pipeline
 from .recipes import make_svm_pipeline as make_svm_pipeline
 from .recipes import make_vgg_bilstm_ga_pipeline as make_vgg_bilstm_ga_pipeline
 from .recipes import make_wear_tracker_pipeline as make_wear_tracker_pipeline
 from .selection._genetic import GAFeatureSelector as GAFeatureSelector
+from .wear._life import LifeTracker as LifeTracker
 from .wear._monitor import ToolMonitor as ToolMonitor
 from .wear._report import wear_report as wear_report
 from .wear._stager import WearStager as WearStager

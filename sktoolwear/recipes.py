@@ -351,18 +351,55 @@ def make_wear_tracker_pipeline(
     >>> make_wear_tracker_pipeline(fs=250, conditions=["feed"])["model"]
     WearTracker(conditions=['feed'], features='signal')
     """
-    if isinstance(conditions, str):
+    tracker = steps.WearTracker(conditions=conditions, measured=measured, random_state=random_state)
+    return _tracker_pipeline(tracker, fs, channel_names, rpm, n_teeth, memory)
+
+
+def make_life_tracker_pipeline(
+    fs: float,
+    *,
+    random_state: Any = None,
+    conditions: list[str] | None = None,
+    channel_names: list[str] | None = None,
+    rpm: float | str | None = None,
+    n_teeth: int | None = None,
+    memory: Any = None,
+) -> Pipeline:
+    """Track the share of life used from a loader's ``frame``, without any wear reading.
+
+    The steps are those of :func:`make_wear_tracker_pipeline`, and end in a :class:`LifeTracker`.
+
+    Parameters
+    ----------
+    fs, random_state, conditions, channel_names, rpm, n_teeth, memory
+        As in :func:`make_wear_tracker_pipeline`.
+
+    Returns
+    -------
+    Pipeline
+        The unfitted pipeline. Its ``y`` is true on the last cut of each tool that was worn out.
+
+    Examples
+    --------
+    >>> from sktoolwear import make_life_tracker_pipeline
+    >>> make_life_tracker_pipeline(fs=250)["model"]
+    LifeTracker(features='signal')
+    """
+    tracker = steps.LifeTracker(conditions=conditions, random_state=random_state)
+    return _tracker_pipeline(tracker, fs, channel_names, rpm, n_teeth, memory)
+
+
+def _tracker_pipeline(
+    tracker: Any, fs: float, names: Any, rpm: Any, n_teeth: Any, memory: Any
+) -> Pipeline:
+    if isinstance(conditions := tracker.conditions, str):
         raise TypeError(f"conditions must be a list of column names, such as [{conditions!r}].")
-    inspector = steps.CutInspector(fs, rpm, n_teeth, channel_names=channel_names, on_fault="mark")
-    tracker = steps.WearTracker(
-        conditions=conditions, measured=measured, features="signal", random_state=random_state
-    )
     return Pipeline(
         [
             ("segment", steps.CutSegmenter(fs, duration=None)),
-            ("inspect", inspector),
-            ("features", _feature_table(fs, channel_names, rpm, n_teeth, keep_columns=True)),
-            ("model", tracker),
+            ("inspect", steps.CutInspector(fs, rpm, n_teeth, channel_names=names, on_fault="mark")),
+            ("features", _feature_table(fs, names, rpm, n_teeth, keep_columns=True)),
+            ("model", tracker.set_params(features="signal")),
         ],
         memory=memory,
     )

@@ -76,6 +76,7 @@ SELECTOR = sk.GAFeatureSelector(population_size=6, n_generations=2, random_state
 EXEMPT = {
     "VGG16Features": "needs colour images of 32 × 32 or more",
     "WearTracker": "needs a DataFrame with tools and ages",
+    "LifeTracker": "needs a DataFrame with tools and ages",
     "WearStager": "takes exactly one column",
 }
 CHECKED = [c.estimator for c in CASES if type(c.estimator).__name__ not in EXEMPT] + [SELECTOR]

@@ -32,8 +32,9 @@ class Findings:
 
     @property
     def status(self) -> np.ndarray:
-        """Each cut's gravest finding."""
-        return np.array(STATUSES, object)[self.severity]
+        """Each cut's gravest finding. On another job, a sensor's usual limits prove little."""
+        is_excused = self.is_unfamiliar & (self.severity == SENSOR)
+        return np.where(is_excused, "unfamiliar", np.array(STATUSES, object)[self.severity])
 
     def add(self, row: int | np.integer, status: str, detail: str) -> None:
         """Note a finding. The gravest is told first."""

@@ -10,7 +10,7 @@ import pandas as pd
 from .._fitted import Part
 from ._findings import Findings
 from ._sensors import SensorRanges
-from ._tracks import Cuts
+from ._tracks import Cuts, logarithms
 
 # A feature measures the load if, within tools, its logarithm follows age at least this closely.
 MIN_CORRELATION = 0.5
@@ -64,7 +64,7 @@ class LoadWatch(Part, kind="load watch"):
     job_factor: float = 1.75
 
     def __init__(self, cuts: Cuts, ranges: SensorRanges, life: float, step: float) -> None:
-        logs = pd.DataFrame(_logarithms(cuts.features))
+        logs = pd.DataFrame(logarithms(cuts.features))
         by_tool = logs.groupby(cuts.tool)
         age = pd.Series(cuts.age) - cuts.per_tool(cuts.age).transform("mean")
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -106,7 +106,7 @@ class LoadWatch(Part, kind="load watch"):
         features, is_first = cuts.features.copy(), cuts.first == np.arange(len(cuts.tool))
         begins, rose_within_cut = is_first.copy(), found.status == "breakage"
         logs, floor = (
-            _logarithms(features[:, self.features]),
+            logarithms(features[:, self.features]),
             np.log(ranges.smallest[self.features]),
         )
         limits, is_new_job = self._limits_for(cuts)
@@ -188,7 +188,3 @@ class LoadWatch(Part, kind="load watch"):
 def _jump_limits(changes: pd.DataFrame, tool: np.ndarray) -> pd.Series:
     # A few broken training tools move neither a high quantile nor the typical tool's largest.
     return JUMP_MARGIN * np.minimum(changes.quantile(0.98), changes.groupby(tool).max().median())
-
-
-def _logarithms(features: np.ndarray) -> np.ndarray:
-    return np.log(np.where(features == 0, np.nan, np.abs(features)))

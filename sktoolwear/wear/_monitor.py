@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._containers import object_series
 from ._report import prepare, split_model, wear_report
+from ._tracking import DEFAULT_RISK
 
 
 class ToolMonitor:
@@ -18,11 +19,7 @@ class ToolMonitor:
 
     Parameters
     ----------
-    model : estimator
-        A fitted :class:`WearTracker`, a Pipeline that ends in one, or a fitted search over either.
-    limit : float
-        The wear limit in millimetres.
-    coverage, risk, thresholds
+    model, limit, coverage, risk, thresholds
         As in :func:`wear_report`.
 
     Examples
@@ -45,7 +42,7 @@ class ToolMonitor:
         limit: float,
         *,
         coverage: float = 0.9,
-        risk: float = 0.1,
+        risk: float = DEFAULT_RISK,
         thresholds: Any = None,
     ) -> None:
         split_model(model)

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._containers import from_polars
 from .._groups import is_search
 from ._stager import stages_of
-from ._tracker import WearTracker
+from ._tracking import DEFAULT_RISK, Tracker
 
 
 def wear_report(
@@ -18,7 +18,7 @@ def wear_report(
     limit: float,
     *,
     coverage: float = 0.9,
-    risk: float = 0.1,
+    risk: float = DEFAULT_RISK,
     thresholds: Any = None,
 ) -> pd.DataFrame:
     """Tell for each cut how worn the tool is, how long it will last and whether to change it.
@@ -26,11 +26,12 @@ def wear_report(
     Parameters
     ----------
     model : estimator
-        A fitted :class:`WearTracker`, a Pipeline that ends in one, or a fitted search over either.
+        A fitted :class:`WearTracker` or :class:`LifeTracker`, a Pipeline that ends in one, or a
+        fitted search over either.
     frame : DataFrame
         What the model takes, with all of each tool's cuts so far.
     limit : float
-        The wear limit in millimetres.
+        The wear limit in millimetres; 1 for a :class:`LifeTracker`.
     coverage : float, default=0.9
         The coverage of the interval.
     risk : float, default=0.1
@@ -63,7 +64,7 @@ def wear_report(
     return report.set_axis(frame.index)
 
 
-def split_model(model: Any) -> tuple[list[Any], WearTracker]:
+def split_model(model: Any) -> tuple[list[Any], Tracker]:
     """Return the transformers before a model's tracker, and the tracker."""
     if is_search(model):
         check_is_fitted(model, "best_estimator_")
@@ -71,9 +72,9 @@ def split_model(model: Any) -> tuple[list[Any], WearTracker]:
     if isinstance(model, Pipeline):
         inner, tracker = split_model(model[-1])
         return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + inner, tracker
-    if not isinstance(model, WearTracker):
+    if not isinstance(model, Tracker):
         raise TypeError(
-            f"The model ends in {type(model).__name__}, not in a WearTracker. Build one with "
+            f"The model ends in {type(model).__name__}, not in a tracker. Build one with "
             "make_wear_tracker_pipeline."
         )
     check_is_fitted(model)

@@ -45,7 +45,9 @@ class Screen(Part, kind="screen"):
     def _sound_channels(self, cuts: Cuts, found: Findings) -> np.ndarray:
         # Where CutInspector has seen the samples, SignalFeatures has emptied the faulty channels.
         for row, finding in enumerate(() if cuts.inspection is None else cuts.inspection):
-            if isinstance(finding, dict):
+            # Another job may well rise within a cut.
+            excused = "breakage" if found.is_unfamiliar[row] else None
+            if isinstance(finding, dict) and finding["status"] != excused:
                 found.add(row, finding["status"], finding["detail"])
         return self.ranges.check(cuts, found)
 

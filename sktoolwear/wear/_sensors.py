@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._fitted import Part
 from ._findings import SENSOR, Findings
-from ._tracks import Cuts
+from ._tracks import Cuts, keeps_its_sign
 
 # Training values this many times from a feature's median are faults themselves, if they are rare.
 OUTLIER_FACTOR = 30.0
@@ -35,7 +35,7 @@ class SensorRanges(Part, kind="sensor ranges"):
         self.channels = channels.tolist()
         size = np.ma.masked_invalid(np.abs(cuts.features))
         median = np.ma.median(size, axis=0).filled(0)
-        keeps_sign = _keeps_its_sign(cuts.features)
+        keeps_sign = keeps_its_sign(cuts.features)
         # Near zero, a signed feature is far below its usual size: its upper range is the guide.
         usual = np.where(keeps_sign, median, _quantile(size, 1 - MAX_FAULTY_SHARE))
         too_small, too_large = size < usual / OUTLIER_FACTOR, size > usual * OUTLIER_FACTOR
@@ -76,12 +76,6 @@ class SensorRanges(Part, kind="sensor ranges"):
         """Name the channels of some features, given by their mask or positions."""
         names = [self.channels[channel] for channel in np.unique(self.channel_of[features])]
         return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-
-
-def _keeps_its_sign(features: np.ndarray) -> np.ndarray:
-    """Tell magnitudes, whose ratios mean something, from features that pass through zero."""
-    n_above, n_below = (features > 0).sum(axis=0), (features < 0).sum(axis=0)
-    return np.minimum(n_above, n_below) < 0.01 * np.maximum(n_above, n_below)
 
 
 def _is_rare(cells: np.ndarray, cuts: Cuts) -> np.ndarray:

@@ -199,3 +199,14 @@ def _numbers(X: pd.DataFrame, names: list[Any]) -> np.ndarray:
             f"The column {names[column]!r} holds infinity in row {X.index[row]}. Empty that cell."
         )
     return numbers
+
+
+def keeps_its_sign(features: np.ndarray) -> np.ndarray:
+    """Tell magnitudes, whose ratios mean something, from features that pass through zero."""
+    n_above, n_below = (features > 0).sum(axis=0), (features < 0).sum(axis=0)
+    return np.minimum(n_above, n_below) < 0.01 * np.maximum(n_above, n_below)
+
+
+def logarithms(features: np.ndarray) -> np.ndarray:
+    """Return the logarithms of the magnitudes; NaN for zero."""
+    return np.log(np.where(features == 0, np.nan, np.abs(features)))

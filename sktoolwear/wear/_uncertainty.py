@@ -1,12 +1,12 @@
-"""What the errors on held-out tools say: intervals, the worth of a reading, and remaining life."""
+"""What the errors on held-out tools say about the next tool's."""
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from .._fitted import Part
-from ._clock import Clock
 from ._findings import Findings
+from ._prior import Prior
 from ._tracks import Tracks
 
 QUANTILES = np.linspace(0, 1, 201)
@@ -22,67 +22,78 @@ class Uncertainty(Part, kind="uncertainty"):
     typical_wear: float
     fresh_wear: float
     n_tools: int
-    clock_handicap: float
-    reading_memory: float
+    # The quantiles of the absolute error, as a share of `error_scale`.
     error_quantiles: np.ndarray
-    forecast_quantiles: np.ndarray
-    # Of a wear estimate's error, this share of the variance is gone right after a reading.
-    reading_worth: float = 0.9
+    # How many times larger the prior's error is.
+    prior_handicap: float
+    # The dose over which an error, and so a reading's worth, fades.
+    reading_memory: float
+    # The error of a forecast rise in wear, as a share of that rise, in units of those quantiles.
+    rise_spread: float
+
+    # A fresh tool's error is in proportion to this share of the typical wear.
+    error_floor: float = 0.5
+    # One tool shows nothing of how tools differ, and a few show little. With n of them, the
+    # standard error is at least this share of `error_scale`, over n.
+    lone_tool_spread: float = 0.22
+    # The same on an unfamiliar job, with any number of tools.
+    unknown_spread: float = 0.55
     # Without any sensor, errors are at least this many times larger.
     min_handicap: float = 1.25
-    # The standard error on an unfamiliar job, as a share of `error_scale`.
-    unknown_spread: float = 0.55
-    # Until the next cut bears it out, an estimate rises by at most twice what the clock expects
-    # and this share of `error_scale`.
-    max_surprise: float = 0.25
+    # Of the error's variance, this share is gone right after a reading.
+    reading_worth: float = 0.9
     # A reading this many times the typical wear is refused, and one this many times from the
     # estimate is not used.
     max_reading_factor: float = 20.0
     reading_slip: float = 6.0
-    # A fresh tool's error is in proportion to this share of the typical wear.
-    error_floor: float = 0.5
-    # Early in life the wear so far says little, so a tool's rate starts from the typical tool's,
-    # as if this share of the spread in wear had already been seen at that rate.
-    rate_inertia: float = 0.5
-    rate_bounds: tuple[float, float] = (0.2, 5.0)
+    # Until the next cut bears it out, an estimate rises by at most twice what the prior expects
+    # and this share of `error_scale`.
+    max_surprise: float = 0.25
 
     def __init__(
-        self, tracks: Tracks, fused: np.ndarray, prior: np.ndarray, clock: Clock, n_tools: int
+        self, tracks: Tracks, fused: np.ndarray, expected: np.ndarray, prior: Prior
     ) -> None:
         labelled = ~np.isnan(tracks.wear)
+        self.n_tools = len(np.unique(tracks.tool[labelled]))
         self.typical_wear = np.abs(tracks.wear[labelled]).mean() or 1.0
-        estimate = self.never_falling(fused, prior, tracks.tool)
-        self.fresh_wear = np.median(prior[np.unique(tracks.first)])
+        self.fresh_wear = np.median(expected[np.unique(tracks.first)])
+        estimate = self.never_falling(fused, expected, tracks.tool)
         errors = (tracks.wear - estimate) / self.error_scale(estimate)
         self.error_quantiles = np.quantile(np.abs(errors[labelled]), QUANTILES)
-        self.n_tools = n_tools
-        self.clock_handicap = np.nanmean(np.abs(tracks.wear - prior)) / (
-            np.nanmean(np.abs(tracks.wear - estimate)) or 1.0
-        )
+        mean_errors = np.nanmean(np.abs(tracks.wear - [expected, estimate]), axis=1)
+        self.prior_handicap = mean_errors[0] / (mean_errors[1] or 1.0)
 
         earlier, later = _pairs(tracks)
-        dose = clock.dose(tracks)
+        dose = prior.dose(tracks)
         memories = np.geomspace(0.1, 30, 25)
         kept = np.exp(-np.outer(1 / memories, dose[later] - dose[earlier]))
         left_over = np.abs(errors[later] - kept * errors[earlier]).sum(axis=1)
         self.reading_memory = memories[left_over.argmin()]
 
-        # How well the time to each later estimate was forecast; near pairs show mostly noise.
-        forecast = self.dose_left(clock, dose[earlier], estimate[earlier], estimate[later])
-        actual = dose[later] - dose[earlier]
-        usable = (forecast > 0) & (actual >= MIN_HORIZON)
-        misses = np.abs(np.log(actual[usable] / forecast[usable])) if usable.any() else [1.0]
-        self.forecast_quantiles = np.quantile(misses, QUANTILES)
+        # Near pairs show mostly noise.
+        far = dose[later] - dose[earlier] >= MIN_HORIZON
+        earlier, later = earlier[far], later[far]
+        rise = prior.rise(dose[earlier], estimate[earlier], dose[later])
+        misses = np.abs((estimate[later] - estimate[earlier]) / rise - 1) if far.any() else [1.0]
+        self.rise_spread = np.median(misses) / self.error_quantile(0.5)
 
     def error_scale(self, estimate: np.ndarray) -> np.ndarray:
         """Return a measure that errors are proportional to: they grow with wear."""
         return estimate.clip(0) + self.typical_wear * self.error_floor
 
-    def never_falling(self, fused: np.ndarray, prior: np.ndarray, run: np.ndarray) -> np.ndarray:
+    def error_quantile(self, coverage: float) -> float:
+        """Return the share of `error_scale` that this share of a new tool's errors stay within."""
+        table = self.error_quantiles
+        # A tool's errors move together, so the sample's size is nearer the tools than the cuts.
+        seen = np.interp(coverage, np.linspace(0, 1, len(table)), table)
+        widened = seen * np.sqrt(1 + 1 / self.n_tools)
+        return max(widened, normal_quantile(coverage) * self.lone_tool_spread / self.n_tools)
+
+    def never_falling(self, fused: np.ndarray, expected: np.ndarray, run: np.ndarray) -> np.ndarray:
         """Return the running maximum within each run of cuts, which no single cut lifts far."""
         before = pd.Series(fused).groupby(run).shift().to_numpy()
-        expected = np.diff(prior, prepend=0).clip(0)
-        most = before + 2 * expected + self.max_surprise * self.error_scale(before)
+        usual_rise = np.diff(expected, prepend=0).clip(0)
+        most = before + 2 * usual_rise + self.max_surprise * self.error_scale(before)
         return pd.Series(np.fmin(fused, most).clip(0)).groupby(run).cummax().to_numpy()
 
     def check_readings(self, readings: np.ndarray, rows: pd.Index, name: str | None) -> None:
@@ -121,44 +132,10 @@ class Uncertainty(Part, kind="uncertainty"):
         floored = pd.Series(np.maximum(corrected, reading).clip(0))
         return floored.groupby([run, last]).cummax().to_numpy(), kept
 
-    def half_width(
-        self,
-        estimate: np.ndarray,
-        kept: np.ndarray,
-        first_prior: np.ndarray,
-        blind: np.ndarray,
-        is_unknown: np.ndarray,
-        coverage: float,
-    ) -> np.ndarray:
-        """Return the distance from each estimate to its interval's ends."""
-        # A tool first seen in mid-life has only the clock to vouch for its earlier wear.
-        unseen = (first_prior - self.fresh_wear).clip(0) * self.clock_handicap
-        after_reading = np.sqrt(1 - self.reading_worth * kept**2)
-        scale = np.hypot(self.error_scale(estimate), unseen) * after_reading
-        # A tool's errors move together, so the sample's size is nearer the tools than the cuts.
-        few_tools = 1 + 1 / self.n_tools
-        without_sensors = 1 + blind * (max(self.clock_handicap, self.min_handicap) - 1)
-        half = _quantile(self.error_quantiles, coverage) * scale * few_tools * without_sensors
-        # Held-out errors say nothing about another job: there, wear may be anywhere in its range.
-        anywhere = norm.ppf((1 + coverage) / 2) * self.unknown_spread * self.error_scale(estimate)
-        return np.maximum(half, anywhere * after_reading * is_unknown)
 
-    def forecast_factor(self, coverage: float) -> float:
-        """Return the factor that this share of the forecasts missed by at most."""
-        return float(np.exp(_quantile(self.forecast_quantiles, coverage)))
-
-    def dose_left(
-        self, clock: Clock, dose: np.ndarray, wear: np.ndarray, limit: np.ndarray | float
-    ) -> np.ndarray:
-        """Follow the typical curve from here on, as much faster as this tool has been so far."""
-        expected = clock.wear_at(dose)
-        inertia = self.rate_inertia * clock.scale - clock.curve[0]
-        rate = ((wear + inertia) / (expected + inertia)).clip(*self.rate_bounds)
-        return (clock.dose_at(expected + (limit - wear) / rate) - dose).clip(0) * (wear < limit)
-
-
-def _quantile(table: np.ndarray, share: float) -> float:
-    return float(np.interp(share, np.linspace(0, 1, len(table)), table))
+def normal_quantile(coverage: float) -> float:
+    """Return the standard deviations that hold this central share of a normal distribution."""
+    return float(ndtri((1 + coverage) / 2))
 
 
 def _pairs(tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:

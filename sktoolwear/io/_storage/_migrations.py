@@ -11,26 +11,36 @@ from ._tree import Named, Stored, rewrite, walk, with_state
 
 PARTS_OF_FORMAT_1 = {
     "Standardiser": ("standardiser", {"max_deviations": 4.0}),
-    "Clock": ("clock", {"damping_share": 0.5, "shape_decay": 2.0}),
+    "Clock": (
+        "prior",
+        {"damping_share": 0.5, "shape_decay": 2.0, "rate_inertia": 0.5, "rate_bounds": (0.2, 5.0)},
+    ),
     "Experts": ("experts", {}),
     "ArrayForest": ("forest", {}),
     "TableReader": ("table reader", {"baseline_span": 1 / 30, "smoothing_span": 1 / 40}),
     "Uncertainty": (
         "uncertainty",
-        {"reading_worth": 0.9, "error_floor": 0.5, "rate_inertia": 0.5, "rate_bounds": (0.2, 5.0)}
-        | {
+        {
+            "reading_worth": 0.9,
+            "error_floor": 0.5,
             "max_surprise": float("inf"),
+            "lone_tool_spread": 0.0,
+            # It lacked these safeguards, which change no sound estimate.
+            "unknown_spread": 0.55,
             "min_handicap": 1.25,
             "max_reading_factor": 20.0,
             "reading_slip": 6.0,
         },
     ),
 }
-LINEAR_EXPERTS_OF_FORMAT_1 = {
-    "corrected_clock": ["clock", "growth"],
-    "freely_corrected_clock": ["clock", "growth"],
-    "feature_growth": ["conditions", "growth"],
-    "feature_level": ["conditions", "level"],
+# Each expert's name today, and the blocks of a linear one.
+EXPERTS_OF_FORMAT_1 = {
+    "clock": ("prior", []),
+    "trees": ("trees", []),
+    "corrected_clock": ("corrected_prior", ["prior", "growth"]),
+    "freely_corrected_clock": ("freely_corrected_prior", ["prior", "growth"]),
+    "feature_growth": ("growth", ["conditions", "growth"]),
+    "feature_level": ("level", ["conditions", "level"]),
 }
 SEGMENTER_RULES_OF_FORMAT_1 = {
     "block_seconds": 0.02,
@@ -104,10 +114,16 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
         return node
     match node.name, node.state:
         case "uncertainty", _:
-            return _renamed(node, memory="reading_memory")
-        case "experts", {"coefficients": coefficients}:
-            pairs = zip(LINEAR_EXPERTS_OF_FORMAT_1.items(), coefficients, strict=True)
-            return with_state(node, linear={name: (inputs, c) for (name, inputs), c in pairs})
+            return _todays_uncertainty(node)
+        case "experts", _:
+            return _todays_experts(node)
+        case _, {"reader_": Stored(name="table reader") as reader}:
+            tables = {key: node.state[key].items() for key in ("weights_", "held_out_error_")}
+            named = {
+                key: {EXPERTS_OF_FORMAT_1[name][0]: value for name, value in items}
+                for key, items in tables.items()
+            }
+            return with_state(node, **named, longest_life_=3 * reader.state["life"])
         case "sktoolwear.CutSegmenter", {"n_times_": _}:
             return with_state(node, rules_=Stored("engagement", SEGMENTER_RULES_OF_FORMAT_1))
         case "sktoolwear.OutlierClipper", {"n_channels_in_": _}:
@@ -127,6 +143,39 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
             name = f"scipy.stats.{family.state['name']}"
             return Stored(name, args=node.state["args"], kwargs=node.state["kwds"])
     return node
+
+
+def _todays_uncertainty(node: Stored) -> Stored:
+    errors, misses = node.state["error_quantiles"], node.state["forecast_quantiles"]
+    # It widened its errors by 1 + 1 / n_tools, where today's code takes the root of that.
+    errors = errors * (1 + 1 / node.state["n_tools"]) ** 0.5
+    spread = misses[len(misses) // 2] / (errors[len(errors) // 2] or 1.0)
+    node = with_state(node, error_quantiles=errors, rise_spread=spread)
+    return _renamed(node, memory="reading_memory", clock_handicap="prior_handicap")
+
+
+def _todays_experts(node: Stored) -> Stored:
+    state, prior = node.state, node.state["clock"]
+    has_columns = state["level_slope"].size or prior.state["effects"].size
+    trees = {
+        "blocks": ["conditions", "level", "growth"] if has_columns else ["prior"],
+        "columns": Stored("builtins.slice", args=(None,)),
+        "forest": state["trees"],
+    }
+    linear = zip([*EXPERTS_OF_FORMAT_1.values()][2:], state["coefficients"], strict=True)
+    members = {"trees": Stored("trees", trees)} | {
+        name: Stored("ridge", {"blocks": blocks, "coefficients": coefficients})
+        for (name, blocks), coefficients in linear
+    }
+    inputs = {
+        "prior": prior,
+        "standardise_conditions": prior.state["standardise"],
+        "plain": Stored("feature scales", state),  # building keeps the keys that it knows
+        "magnitudes": None,
+        "logarithmic": None,
+        "log_offset": None,
+    }
+    return Stored("experts", {"inputs": Stored("inputs", inputs), "members": members})
 
 
 def _renamed(node: Stored, **names: str) -> Stored:

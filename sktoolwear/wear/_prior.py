@@ -6,6 +6,7 @@ from scipy.optimize import least_squares, minimize
 from scipy.spatial.distance import cdist
 
 from .._fitted import Part
+from ._standardiser import Standardiser
 from ._tracks import Tracks
 
 # The Gaussian process costs the cube of its rows, and a smooth curve needs few.
@@ -13,24 +14,17 @@ MAX_ROWS = 200
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-class Standardiser(Part, kind="standardiser"):
-    """Centre and scale columns, and clip far values. An empty cell stays empty."""
+class Prior(Part, kind="prior"):
+    """A Gaussian process in dose: age, run faster or slower by the conditions of each cut.
 
-    mean: np.ndarray
-    scale: np.ndarray
-    max_deviations: float = 4.0
+    With standardised conditions ``c``, a cut adds ``exp(c @ effects)`` times its age to the dose
+    ``d``. The effects are those of a ridge fit of ``wear = a + b * d ** p``. Then::
 
-    def __init__(self, values: np.ndarray) -> None:
-        known = np.ma.masked_invalid(values)
-        self.mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
-        self.scale = np.where(spread > 1e-12 * np.abs(self.mean), spread, np.inf)
+        wear = level + slope * d + bend * d ** 2 + shape(sqrt(d)) + set_up(c) * d + tool(d) + noise
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        return ((values - self.mean) / self.scale).clip(-self.max_deviations, self.max_deviations)
-
-
-class Clock(Part, kind="clock"):
-    """A Gaussian process in dose: age, run faster or slower by the conditions of each cut."""
+    Each term has a kernel, and the kernels' weights maximise the marginal likelihood. ``tool`` is
+    an offset, a slope and a random walk of each tool's own, and predicts nothing for another.
+    """
 
     standardise: Standardiser
     mean: float
@@ -48,16 +42,19 @@ class Clock(Part, kind="clock"):
     damping_share: float = 0.5
     # How fast the curve's shape may change, against the square root of the dose.
     shape_decay: float = 2.0
+    # Early in life the wear so far says little, so a tool's rate starts from the typical tool's,
+    # as if this share of the spread in wear had already been seen at that rate.
+    rate_inertia: float = 0.5
+    rate_bounds: tuple[float, float] = (0.2, 5.0)
 
-    def __init__(self, tracks: Tracks) -> None:
+    def __init__(self, tracks: Tracks, uses_conditions: bool) -> None:
         labelled = np.flatnonzero(~np.isnan(tracks.wear))
-        self.standardise = Standardiser(tracks.conditions)
+        # Columns that never vary are standardised to zero.
+        self.standardise = Standardiser(tracks.conditions * uses_conditions)
         wear = tracks.wear[labelled]
         self.mean, self.scale = wear.mean(), wear.std() if np.ptp(wear) else 1.0
         self._fit_pace(tracks, labelled)
-        # A sequence that spreads evenly, and never falls in step with the tools' lengths.
-        spread = np.argsort(np.arange(len(labelled)) * GOLDEN_RATIO % 1)
-        rows = labelled[np.sort(spread[:MAX_ROWS])]
+        rows = labelled[spread_evenly(len(labelled), MAX_ROWS)]
         self.doses, self.settings = self.dose(tracks)[rows], self.conditions(tracks)[rows]
         self._fit_process(tracks.tool[rows], (tracks.wear[rows] - self.mean) / self.scale)
 
@@ -91,14 +88,27 @@ class Clock(Part, kind="clock"):
         beyond = self.final_slope * reach * np.log1p((dose - seen) / reach)
         return self._process(seen, self.conditions(tracks)) + beyond
 
-    def wear_at(self, dose: np.ndarray) -> np.ndarray:
+    def rise(self, dose: np.ndarray, wear: np.ndarray, later_dose: np.ndarray) -> np.ndarray:
+        """Follow the typical curve from here on, as much faster as this tool has been so far."""
+        return self._rate(dose, wear) * (self._wear_at(later_dose) - self._wear_at(dose))
+
+    def dose_for(self, dose: np.ndarray, wear: np.ndarray, rise: np.ndarray) -> np.ndarray:
+        """Invert `rise`: return the further dose."""
+        later = self._dose_at(self._wear_at(dose) + rise / self._rate(dose, wear))
+        return (later - dose).clip(0) * (rise > 0)
+
+    def _rate(self, dose: np.ndarray, wear: np.ndarray) -> np.ndarray:
+        inertia = self.rate_inertia * self.scale - self.curve[0]
+        return ((wear + inertia) / (self._wear_at(dose) + inertia)).clip(*self.rate_bounds)
+
+    def _wear_at(self, dose: np.ndarray) -> np.ndarray:
         """Return the typical tool's wear."""
         return np.interp(dose, self.grid, self.curve) + self.final_slope * (
             dose - self.grid[-1]
         ).clip(0)
 
-    def dose_at(self, wear: np.ndarray) -> np.ndarray:
-        """Invert `wear_at`."""
+    def _dose_at(self, wear: np.ndarray) -> np.ndarray:
+        """Invert `_wear_at`."""
         return (
             np.interp(wear, self.curve, self.grid)
             + (wear - self.curve[-1]).clip(0) / self.final_slope
@@ -108,7 +118,7 @@ class Clock(Part, kind="clock"):
         """Fit a power law in dose, for the conditions' effects on the pace alone."""
         n_effects = tracks.conditions.shape[1]
         self.effects, self.age_unit = np.zeros(n_effects), tracks.age.mean() or 1.0
-        if n_effects == 0:
+        if not np.isfinite(self.standardise.scale).any():
             return
         conditions, wear = self.conditions(tracks), tracks.wear[labelled] / self.scale
         first = tracks.first
@@ -171,3 +181,8 @@ class Clock(Part, kind="clock"):
         kernels = self._shared_kernels(dose, conditions)
         covariance = sum(w * kernel for w, kernel in zip(self.kernel_weights, kernels, strict=True))
         return self.mean + self.scale * np.vecdot(covariance, self.dual)
+
+
+def spread_evenly(n_rows: int, n_chosen: int) -> np.ndarray:
+    """Choose rows by a sequence that never falls in step with the tools' lengths."""
+    return np.sort(np.argsort(np.arange(n_rows) * GOLDEN_RATIO % 1)[:n_chosen])

@@ -1,0 +1,82 @@
+"""Judge the prior and the experts on tools that they have not seen, and weigh them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+
+from ._experts import Experts
+from ._prior import Prior
+from ._tracks import Tracks
+
+MAX_FOLDS = 8
+# With one tool, this many stretches of its life have to stand in for other tools.
+N_STRETCHES = 4
+# Where the trust goes until held-out tools show otherwise; every other expert has one share.
+DEFAULT_SHARES = {"prior": 3, "corrected_prior": 4}
+# The pull to those weights, with two tools.
+PULL = 4.5
+
+
+def estimate_held_out(tracks: Tracks, seed: int) -> tuple[pd.DataFrame, bool]:
+    """Return each expert's estimates from fits without that tool; NaN for unlabelled tools.
+
+    Also return whether the conditions help the prior. Where each tool has conditions of its own,
+    their effects only fit the differences between the training tools.
+    """
+    folds = list(_folds(tracks))
+    choices = [True, False] if tracks.conditions.size else [False]
+    priors = {choice: [Prior(training, choice) for training, _ in folds] for choice in choices}
+
+    def error_of(choice: bool) -> float:
+        pairs = zip(priors[choice], folds, strict=True)
+        return sum(
+            np.nansum(np.abs(p.predict(tracks) - tracks.wear)[rows]) for p, (_, rows) in pairs
+        )
+
+    uses_conditions, parts = min(choices, key=error_of), []
+    for prior, (training, rows) in zip(priors[uses_conditions], folds, strict=True):
+        whole = np.isin(tracks.tool, tracks.tool[rows])
+        estimates = Experts(training, prior, seed, is_final=False).predict(tracks[whole])
+        parts.append(pd.DataFrame(estimates, np.flatnonzero(whole))[rows[whole]])
+    return pd.concat(parts).reindex(range(len(tracks.tool))), uses_conditions
+
+
+def weigh_experts(estimates: pd.DataFrame, wear: np.ndarray, n_tools: int) -> np.ndarray:
+    """Return weights on the simplex that about minimise the held-out absolute error.
+
+    This is an L1 fit by iteratively reweighted least squares. Each round is a non-negative least
+    squares problem, in which one heavy row makes the weights sum to one. A ridge pulls them to the
+    defaults, the harder the fewer tools there are, unless one expert more than halves their error.
+    """
+    errors = estimates.to_numpy() - wear[:, None]
+    shares = np.array([DEFAULT_SHARES.get(name, 1) for name in estimates])
+    weights = default = shares / shares.sum()
+    best, usual = np.abs(errors).mean(axis=0).min(), np.abs(errors @ default).mean() + 1e-30
+    pull = PULL / max(1, n_tools - 1) * min(1, 2 * best / usual) ** 3
+    for _ in range(3):
+        size = np.abs(errors @ weights)
+        if not size.any():
+            break
+        robust = errors / np.sqrt(size + size.mean() / 2)[:, None]
+        robust /= np.linalg.norm(robust @ weights)
+        system = np.vstack([robust, pull * np.eye(len(default)), np.full(len(default), 100)])
+        weights = nnls(system, np.r_[np.zeros(len(wear)), pull * default, 100])[0]
+        weights /= weights.sum()
+    return weights
+
+
+def _folds(tracks: Tracks) -> Iterator[tuple[Tracks, np.ndarray]]:
+    """Yield what to train on, and the mask of the rows that are held out."""
+    labelled = ~np.isnan(tracks.wear)
+    tools = np.unique(tracks.tool[labelled])
+    if len(tools) > 1:
+        fold = np.searchsorted(tools, tracks.tool) % MAX_FOLDS
+    else:
+        fold = np.ceil(labelled.cumsum().clip(1) / labelled.sum() * N_STRETCHES).astype(int)
+    fold = np.where(np.isin(tracks.tool, tools), fold, -1)
+    for rows in (fold == number for number in np.unique(fold[fold >= 0])):
+        hidden = replace(tracks, wear=np.where(rows, np.nan, tracks.wear))
+        yield hidden[~rows] if len(tools) > 1 else hidden, rows

@@ -1,0 +1,127 @@
+"""What the experts see: the prior, the conditions, and each feature's level and growth."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from .._fitted import Part
+from ._prior import Prior
+from ._standardiser import Standardiser
+from ._tracks import Tracks, keeps_its_sign, logarithms
+
+
+class FeatureScales(Part, kind="feature scales"):
+    """Standardise features' levels and growths, and fill in what is missing of them."""
+
+    fresh_wear: float
+    mean_prior: float
+    standardise_level: Standardiser
+    standardise_growth: Standardiser
+    # How each follows the prior.
+    level_slope: np.ndarray
+    growth_slope: np.ndarray
+
+    def __init__(self, tracks: Tracks, prior: np.ndarray) -> None:
+        self.fresh_wear, self.mean_prior = np.median(prior[np.unique(tracks.first)]), prior.mean()
+        self.standardise_level = Standardiser(tracks.level)
+        level = self.standardise_level(tracks.level)
+        self.level_slope = _slopes(level, prior[:, None] - self.mean_prior)
+        since_baseline = prior[:, None] - _prior_at_baseline(tracks, prior)
+        self.growth_slope = _slopes(tracks.growth, since_baseline)
+        self.standardise_growth = Standardiser(self._growth_since_new(tracks, prior))
+
+    def level(self, tracks: Tracks, prior: np.ndarray) -> np.ndarray:
+        """Return the standardised levels."""
+        expected = np.outer(prior - self.mean_prior, self.level_slope)
+        return _filled(self.standardise_level(tracks.level), expected, self.level_slope, tracks)
+
+    def growth(self, tracks: Tracks, prior: np.ndarray) -> np.ndarray:
+        """Return the standardised growths."""
+        return self.standardise_growth(self._growth_since_new(tracks, prior))
+
+    def _growth_since_new(self, tracks: Tracks, prior: np.ndarray) -> np.ndarray:
+        """Add the growth that the prior expects before a tool's baseline."""
+        scale = np.nan_to_num(self.standardise_level.scale, posinf=1.0)
+        slope = self.growth_slope / scale
+        unseen = (_prior_at_baseline(tracks, prior) - self.fresh_wear) * slope
+        expected = np.outer(prior - self.fresh_wear, slope)
+        return _filled(tracks.growth / scale + unseen, expected, slope, tracks) * scale
+
+
+class Inputs(Part, kind="inputs"):
+    """Make the blocks of columns that an expert may name."""
+
+    prior: Prior
+    standardise_conditions: Standardiser
+    plain: FeatureScales
+    # The features that keep their sign, and the scales of their logarithms.
+    magnitudes: np.ndarray
+    logarithmic: FeatureScales | None
+    # Added to wear before its logarithm is taken, so that a new tool's noise does not rule.
+    log_offset: float
+
+    def __init__(self, tracks: Tracks, prior: Prior) -> None:
+        self.prior, expected = prior, prior.predict(tracks)
+        self.standardise_conditions = Standardiser(tracks.conditions)
+        self.plain = FeatureScales(tracks, expected)
+        self.magnitudes = np.flatnonzero(keeps_its_sign(tracks.level))
+        self.logarithmic = FeatureScales(self._in_logarithms(tracks), expected)
+        self.log_offset = np.nanmean(np.abs(tracks.wear)) / 4 or 1.0
+
+    def __call__(self, tracks: Tracks) -> dict[str, np.ndarray]:
+        prior = self.prior.predict(tracks)
+        blocks = {
+            "wear": prior[:, None],
+            "prior": (prior[:, None] - self.plain.mean_prior) / self.prior.scale,
+            # These are zero where the conditions did not help the prior on held-out tools.
+            "conditions": self.prior.conditions(tracks),
+            "all conditions": np.nan_to_num(self.standardise_conditions(tracks.conditions)),
+            "level": self.plain.level(tracks, prior),
+            "growth": self.plain.growth(tracks, prior),
+        }
+        if self.logarithmic is not None:
+            logarithms = self._in_logarithms(tracks)
+            blocks["log prior"] = np.log(prior[:, None].clip(0) + self.log_offset)
+            blocks["log level"] = self.logarithmic.level(logarithms, prior)
+            blocks["log growth"] = self.logarithmic.growth(logarithms, prior)
+        return blocks
+
+    def _in_logarithms(self, tracks: Tracks) -> Tracks:
+        level = tracks.level[:, self.magnitudes]
+        baseline = logarithms(level - tracks.growth[:, self.magnitudes])
+        return replace(tracks, level=logarithms(level), growth=logarithms(level) - baseline)
+
+
+def _prior_at_baseline(tracks: Tracks, prior: np.ndarray) -> np.ndarray:
+    """Return, for each cell, the prior's wear when its tool first showed that feature."""
+    if not (is_empty := np.isnan(tracks.growth)).any():
+        return prior[tracks.first, None]
+    rows = np.arange(len(prior))[:, None]
+    seen = pd.DataFrame(np.where(is_empty, len(prior), rows)).groupby(tracks.tool).cummin()
+    return prior[np.minimum(seen.to_numpy(), rows)]
+
+
+def _filled(
+    values: np.ndarray, expected: np.ndarray, slope: np.ndarray, tracks: Tracks
+) -> np.ndarray:
+    """Let an empty cell go on from its tool's last value, as the prior and the others suggest.
+
+    All are standardised, and `slope` is how each feature follows wear.
+    """
+    if not (is_empty := np.isnan(values)).any():
+        return values
+
+    def carried(known: np.ndarray) -> np.ndarray:
+        return pd.DataFrame(known).groupby(tracks.tool).ffill().fillna(0).to_numpy()
+
+    evidence = np.vecdot(~is_empty, slope**2)
+    # The wear beyond the prior's that the filled cells show; few of them are not believed.
+    excess = np.nansum((values - expected) * slope, 1) / (evidence + slope @ slope / 10 + 1e-30)
+    expected = expected + carried(np.where(evidence > 0, excess, np.nan)) * slope
+    return np.where(is_empty, expected + carried(values - expected), values)
+
+
+def _slopes(values: np.ndarray, driver: np.ndarray) -> np.ndarray:
+    """Regress each column on `driver`, through the origin and over its filled cells."""
+    return np.nansum(driver * values, 0) / ((driver**2 * ~np.isnan(values)).sum(0) + 1e-30)
