@@ -21,6 +21,8 @@ class FeatureScales(Part, kind="feature scales"):
     # How each follows the prior.
     level_slope: np.ndarray
     growth_slope: np.ndarray
+    # Channels agree only in part, so an empty cell follows the filled ones by this share.
+    faith_in_others: float = 0.5
 
     def __init__(self, tracks: Tracks, prior: np.ndarray) -> None:
         self.fresh_wear, self.mean_prior = np.median(prior[np.unique(tracks.first)]), prior.mean()
@@ -34,7 +36,9 @@ class FeatureScales(Part, kind="feature scales"):
     def level(self, tracks: Tracks, prior: np.ndarray) -> np.ndarray:
         """Return the standardised levels."""
         expected = np.outer(prior - self.mean_prior, self.level_slope)
-        return _filled(self.standardise_level(tracks.level), expected, self.level_slope, tracks)
+        return self._filled(
+            self.standardise_level(tracks.level), expected, self.level_slope, tracks
+        )
 
     def growth(self, tracks: Tracks, prior: np.ndarray) -> np.ndarray:
         """Return the standardised growths."""
@@ -46,7 +50,23 @@ class FeatureScales(Part, kind="feature scales"):
         slope = self.growth_slope / scale
         unseen = (_prior_at_baseline(tracks, prior) - self.fresh_wear) * slope
         expected = np.outer(prior - self.fresh_wear, slope)
-        return _filled(tracks.growth / scale + unseen, expected, slope, tracks) * scale
+        return self._filled(tracks.growth / scale + unseen, expected, slope, tracks) * scale
+
+    def _filled(
+        self, values: np.ndarray, expected: np.ndarray, slope: np.ndarray, tracks: Tracks
+    ) -> np.ndarray:
+        """Let an empty cell go on from its last value, as the prior and the others suggest."""
+        if not (is_empty := np.isnan(values)).any():
+            return values
+
+        def carried(known: np.ndarray) -> np.ndarray:
+            return pd.DataFrame(known).groupby(tracks.tool).ffill().fillna(0).to_numpy()
+
+        # The wear beyond the prior's that the filled cells show. Empty ones count as showing none.
+        excess = np.nansum((values - expected) * slope, axis=1) / (slope @ slope + 1e-30)
+        excess = carried(np.where(is_empty.all(axis=1), np.nan, excess))
+        expected = expected + self.faith_in_others * excess * slope
+        return np.where(is_empty, expected + carried(values - expected), values)
 
 
 class Inputs(Part, kind="inputs"):
@@ -100,26 +120,6 @@ def _prior_at_baseline(tracks: Tracks, prior: np.ndarray) -> np.ndarray:
     rows = np.arange(len(prior))[:, None]
     seen = pd.DataFrame(np.where(is_empty, len(prior), rows)).groupby(tracks.tool).cummin()
     return prior[np.minimum(seen.to_numpy(), rows)]
-
-
-def _filled(
-    values: np.ndarray, expected: np.ndarray, slope: np.ndarray, tracks: Tracks
-) -> np.ndarray:
-    """Let an empty cell go on from its tool's last value, as the prior and the others suggest.
-
-    All are standardised, and `slope` is how each feature follows wear.
-    """
-    if not (is_empty := np.isnan(values)).any():
-        return values
-
-    def carried(known: np.ndarray) -> np.ndarray:
-        return pd.DataFrame(known).groupby(tracks.tool).ffill().fillna(0).to_numpy()
-
-    evidence = np.vecdot(~is_empty, slope**2)
-    # The wear beyond the prior's that the filled cells show; few of them are not believed.
-    excess = np.nansum((values - expected) * slope, 1) / (evidence + slope @ slope / 10 + 1e-30)
-    expected = expected + carried(np.where(evidence > 0, excess, np.nan)) * slope
-    return np.where(is_empty, expected + carried(values - expected), values)
 
 
 def _slopes(values: np.ndarray, driver: np.ndarray) -> np.ndarray:
