@@ -36,6 +36,13 @@ def is_search(estimator: Any) -> bool:
     return hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
 
 
+def final_estimator(model: Any) -> Any:
+    """Return what a model ends in, through any pipelines and searches. It need not be fitted."""
+    if isinstance(model, Pipeline):
+        return final_estimator(model[-1])
+    return final_estimator(model.estimator) if is_search(model) else model
+
+
 def _splits_by_group(splitter: Any) -> bool:
     return hasattr(splitter, "get_metadata_routing") and bool(
         splitter.get_metadata_routing().consumes("split", ["groups"])

@@ -1,5 +1,6 @@
 """Honest comparison on unseen groups, and the metrics of tool condition monitoring."""
 
+from ._backtest import backtest
 from ._compare import compare
 from ._metrics import (
     severe_recall_score,
@@ -12,6 +13,7 @@ from ._metrics import (
 from ._policy import policy_cost
 
 __all__ = [
+    "backtest",
     "compare",
     "policy_cost",
     "severe_recall_score",

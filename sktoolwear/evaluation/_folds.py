@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import cross_validate
 from sklearn.utils import Tags
+from sklearn.utils.parallel import Parallel
+from tqdm.auto import tqdm
 
 from .._compat import safe_indexing
 from .._groups import groups_for_fit
@@ -24,6 +27,12 @@ class Fold:
     fit_time: float = 0.0
     predict_time: float = 0.0
     error: str | None = None
+
+
+def run_all(jobs: Iterable, n_fits: int, n_jobs: int | None, progress: bool) -> list[Any]:
+    """Run delayed fits, with a progress bar where there is a terminal or notebook."""
+    finished = Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
+    return list(tqdm(finished, total=n_fits, unit="fit", disable=not progress or None))
 
 
 def run_fold(

@@ -1,39 +1,49 @@
 """What a tool-change policy costs."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, check_scalar
+
+from ._inputs import as_ages, as_flags, as_numbers
 
 
 def policy_cost(
-    wear: Any, change: Any, tools: Any, ages: Any, limit: float, *, overrun_cost: float = 0.5
+    wear: Any, change: Any, tools: Any, ages: Any, limit: float, *, overrun_cost: float = 1.0
 ) -> pd.DataFrame:
-    """Count the tool life that a policy leaves unused, and the cuts that it makes past the limit.
+    """Count the tool life that a policy leaves unused, and the tools that it runs past the limit.
 
-    A tool is changed after the first cut that `change` marks. Its life ends with its last cut below
-    `limit`. Tools whose readings never reach the limit have no known life, and are left out.
+    A tool is changed after the first cut that `change` marks. It costs the share of its life that
+    is left unused, plus `overrun_cost` if it cuts past the limit at all.
 
     Parameters
     ----------
     wear : array-like of shape (n_cuts,)
-        True wear. Gaps are interpolated by age.
+        True wear. Gaps are interpolated by age, and a tool without any reading is left out.
     change : array-like of bool, of shape (n_cuts,)
         The policy's advice, such as that column of :func:`~sktoolwear.wear_report`.
     tools, ages : array-like of shape (n_cuts,)
         Each cut's tool, and its age at the cut's end.
     limit : float
         The wear limit.
-    overrun_cost : float, default=0.5
-        The cost of one cut past the limit, in whole tool lives.
+    overrun_cost : float, default=1.0
+        The cost of a tool that cuts past the limit, in whole tool lives.
 
     Returns
     -------
     DataFrame
-        The rows ``"policy"`` and ``"fixed interval"``, which changes every tool at the one age that
-        is cheapest in hindsight. The columns are ``unused_life`` (the mean share of a life),
-        ``cuts_past_limit`` (in all), ``cost`` (per tool), ``interval`` and ``n_tools``.
+        The rows ``"policy"`` and ``"fixed interval"``, which lets every tool cut up to the one age
+        that is cheapest in hindsight. The columns are ``unused_life`` (the mean share of a life),
+        ``cuts_past_limit`` (in all), ``cost`` (per tool), ``interval``, ``n_tools`` and
+        ``overrun_share`` (of the tools).
+
+    Notes
+    -----
+    A tool's life ends with its last cut before the wear reaches `limit`. If it never does, the age
+    at the last reading, a lower bound, stands in for the life. Such a tool counts under every
+    policy: it costs the share of that age that was left unused, and cannot overrun.
 
     Examples
     --------
@@ -44,33 +54,75 @@ def policy_cost(
     {'policy': 0.25, 'fixed interval': 0.0}
     """
     check_consistent_length(wear, change, tools, ages)
-    columns = {"wear": np.asarray(wear, float), "change": np.asarray(change, bool)}
-    table = pd.DataFrame(columns | {"tool": np.asarray(tools), "age": np.asarray(ages, float)})
-    intervals = np.unique(table["age"])
-    unused, overrun = [], []
-    for _, cuts in table.sort_values("age", kind="stable").groupby("tool"):
-        age, read = cuts["age"].to_numpy(), cuts.dropna()
-        if not (read["wear"] >= limit).any():
-            continue
-        n_good = int(np.argmax(np.interp(age, read["age"], read["wear"]) >= limit))
-        life = age[n_good - 1] if n_good else 0.0
-        advised = np.append(np.flatnonzero(cuts["change"]) + 1, len(cuts))[0]
-        # The number of cuts made under the policy, and then under each fixed interval.
-        n_made = np.r_[advised, np.searchsorted(age, intervals, side="right")]
-        unused.append((life - np.r_[0, age][n_made]).clip(0) / (life or 1))
-        overrun.append((n_made - n_good).clip(0))
-    if not unused:
-        raise ValueError(f"No tool's wear reaches limit={limit:g}. Check its unit, or lower it.")
+    lives = Lives(wear, tools, ages, limit, overrun_cost)
+    interval = lives.best_interval()
+    made = {"policy": lives.made_under(change), "fixed interval": lives.age <= interval}
+    table = pd.DataFrame([totals(lives.outcome(cuts)) for cuts in made.values()], list(made))
+    table.insert(3, "interval", [np.nan, interval])
+    return table
 
-    cost = np.mean(unused, axis=0) + overrun_cost * np.mean(overrun, axis=0)
-    chosen = [0, 1 + int(cost[1:].argmin())]
-    return pd.DataFrame(
-        {
-            "unused_life": np.mean(unused, axis=0)[chosen],
-            "cuts_past_limit": np.sum(overrun, axis=0)[chosen],
-            "cost": cost[chosen],
-            "interval": np.r_[np.nan, intervals][chosen],
-            "n_tools": len(unused),
-        },
-        index=["policy", "fixed interval"],
-    )
+
+def totals(outcome: pd.DataFrame) -> dict[str, float]:
+    """Sum up the tools of `Lives.outcome`."""
+    return {
+        "unused_life": outcome["unused_life"].mean(),
+        "cuts_past_limit": int(outcome["cuts_past_limit"].sum()),
+        "cost": outcome["cost"].mean(),
+        "n_tools": len(outcome),
+        "overrun_share": (outcome["cuts_past_limit"] > 0).mean(),
+    }
+
+
+class Lives:
+    """What each cut is worth, so that a policy is only the choice of the cuts that are made."""
+
+    def __init__(self, wear: Any, tools: Any, ages: Any, limit: float, overrun_cost: float) -> None:
+        self.overrun_cost = check_scalar(overrun_cost, "overrun_cost", Real, min_val=0)
+        if not np.isfinite(overrun_cost):
+            raise ValueError("overrun_cost must be a finite number of tool lives, such as 1.")
+        self.tool, self.names = pd.factorize(np.asarray(tools), sort=True)
+        if (self.tool < 0).any():
+            raise ValueError(f"tools is empty at position {self.tool.argmin()}. Name every tool.")
+        self.age, wear = as_ages(ages, tools), as_numbers(wear)
+        if not (wear >= limit).any():
+            raise ValueError(
+                f"No tool's wear reaches limit={limit:g}. Check its unit, or lower it."
+            )
+        self.life = np.full(len(self.names), np.nan)
+        # The share of its tool's life that a cut uses; whether it is past the limit, and the first.
+        self.used = np.zeros(len(wear))
+        self.is_past, self.overruns = np.zeros((2, len(wear)), bool)
+        # Of several readings at one age, interpolation takes the last, and so the highest.
+        order = np.lexsort((wear, self.age, self.tool))
+        for rows in np.split(order, np.flatnonzero(np.diff(self.tool[order])) + 1):
+            if len(read := rows[~np.isnan(wear[rows])]):
+                self._follow(rows, read, wear[read], limit)
+
+    def made_under(self, change: Any) -> np.ndarray:
+        """Return the cuts that are made if each tool is changed after its first marked cut."""
+        marked = pd.Series(np.where(as_flags(change, "change"), self.age, np.inf))
+        return self.age <= marked.groupby(self.tool).transform("min").to_numpy()
+
+    def best_interval(self, without: int = -1) -> float:
+        """Return the lowest of the cheapest ages to cut up to, leaving one tool out or none."""
+        rows = (self.tool != without) & ~np.isnan(self.life[self.tool])
+        ages, position = np.unique(self.age[rows], return_inverse=True)
+        added = (self.overrun_cost * self.overruns - self.used)[rows]
+        # Rounding keeps a tie from being decided by the order of the sum.
+        return float(ages[np.bincount(position, added).cumsum().round(9).argmin()])
+
+    def outcome(self, made: np.ndarray) -> pd.DataFrame:
+        """Return a row for each tool that has a reading, if just the cuts `made` are made."""
+        unused = np.bincount(self.tool, self.used * ~made)
+        n_past = np.bincount(self.tool, self.is_past & made).astype(int)
+        cost = unused + self.overrun_cost * (n_past > 0)
+        table = {"life": self.life, "unused_life": unused, "cuts_past_limit": n_past, "cost": cost}
+        return pd.DataFrame(table, pd.Index(self.names, name="tool")).dropna()
+
+    def _follow(self, rows: np.ndarray, read: np.ndarray, wear: np.ndarray, limit: float) -> None:
+        age = self.age[rows]
+        is_past = np.maximum.accumulate(np.interp(age, self.age[read], wear) >= limit)
+        life = age[~is_past].max(initial=0) if is_past.any() else self.age[read[-1]]
+        self.life[self.tool[rows[0]]] = life
+        self.used[rows] = np.diff(age.clip(max=life), prepend=0) / (life or 1)
+        self.is_past[rows], self.overruns[rows] = is_past, is_past.cumsum() == 1

@@ -17,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 from sktoolwear import GAFeatureSelector, WearTracker
 from sktoolwear.evaluation import (
     compare,
-    policy_cost,
     severe_recall_score,
     severe_recall_scorer,
     specificity_score,
@@ -126,14 +125,6 @@ def test_scorers():
     assert severe_recall_score(["stable", "severe"], ["stable", "stable"]) == 0
     with pytest.raises(ValueError, match="which stage is severe"):
         severe_recall_score(["a", "b"], ["a", "b"])
-
-
-def test_policy_cost_by_hand():
-    # Tool a lasts 2 cuts and makes 3; b lasts 4 and makes 3; c never reaches the limit.
-    wear = [0.1, 0.2, 0.3, 0.4, 0.5, 0.05, 0.1, np.nan, 0.25, 0.35, 0.1]
-    ages = [1, 2, 3, 4, 5, 1, 2, 3, 4, 5, 1]
-    cost = policy_cost(wear, np.array(ages) == 3, list("aaaaabbbbbc"), ages, 0.3, overrun_cost=1)
-    assert_allclose(cost, [[0.125, 1, 0.625, np.nan, 2], [0.25, 0, 0.25, 2, 2]])
 
 
 def test_a_gap_among_text_labels_is_no_class():

@@ -1,0 +1,53 @@
+"""Read the columns that evaluations share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_consistent_length
+
+
+def as_flags(values: Any, name: str) -> np.ndarray:
+    """Return true and false values. NumPy alone would take NaN and ``"False"`` for true."""
+    cells = pd.Series(np.asarray(values))
+    if (is_bad := ~cells.isin([0, 1]).to_numpy()).any():
+        raise ValueError(
+            f"{name} must be true or false for every cut, but is "
+            f"{cells.tolist()[is_bad.argmax()]!r} at position {is_bad.argmax()}. Fill the gaps, "
+            "and convert any text."
+        )
+    return cells.to_numpy(bool)
+
+
+def as_numbers(values: Any) -> np.ndarray:
+    """Return floats, with NaN for every kind of gap."""
+    return pd.DataFrame(np.asarray(values)).to_numpy(float, na_value=np.nan).ravel()
+
+
+def as_ages(ages: Any, tools: Any) -> np.ndarray:
+    """Return ages as numbers. Times become seconds, and dates count from each tool's start."""
+    cells = pd.Series(np.asarray(ages)).infer_objects()
+    if pd.api.types.infer_dtype(cells) in ("date", "datetime", "datetime64"):
+        cells = pd.to_datetime(cells, utc=True)
+        seconds = (cells - cells.groupby(np.asarray(tools)).transform("min")).dt.total_seconds()
+        steps = seconds.sort_values().groupby(pd.Series(np.asarray(tools))).diff()
+        # A tool's first cut has aged it too.
+        cells = seconds + np.nan_to_num(steps[steps > 0].median())
+    numbers = as_numbers(cells.dt.total_seconds() if cells.dtype.kind == "m" else cells)
+    if (is_bad := ~((numbers >= 0) & (numbers < np.inf))).any():
+        raise ValueError(
+            f"ages is empty, infinite or negative at position {is_bad.argmax()}. Give every cut "
+            "its tool's age."
+        )
+    return numbers
+
+
+def scored_cuts(X: Any, y: np.ndarray, scored: Any) -> np.ndarray:
+    """Return the cuts whose label may judge a model: not a gap, and by default not interpolated."""
+    if scored is None:
+        marks = X.get("interpolated") if isinstance(X, pd.DataFrame) else None
+        scored = np.ones(len(y), bool) if marks is None else ~as_flags(marks, "X['interpolated']")
+    check_consistent_length(y, scored)
+    if not (chosen := as_flags(scored, "scored") & ~pd.isna(y)).any():
+        raise ValueError("No cut is left to score. Check the labels, and scored.")
+    return chosen

@@ -1,0 +1,32 @@
+"""How sure a figure is: intervals from drawing whole groups again, with replacement."""
+
+import numpy as np
+
+N_DRAWS = 2000
+
+
+def draw_groups(n_groups: int) -> np.ndarray:
+    """Return how often each draw holds each group. The draws are the same in every call."""
+    return np.random.default_rng(0).multinomial(n_groups, [1 / n_groups] * n_groups, N_DRAWS)
+
+
+def drawn_means(means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return the pooled mean in each draw, from each group's mean and size."""
+    weights = draw_groups(len(means)) * sizes
+    return weights @ means / weights.sum(axis=1)
+
+
+def interval(drawn: np.ndarray) -> list[float]:
+    """Return the middle 95% of the draws that have a value."""
+    known = drawn[~np.isnan(drawn)]
+    return np.quantile(known, [0.025, 0.975]).tolist() if len(known) else [np.nan, np.nan]
+
+
+def mean_with_interval(values: np.ndarray, groups: np.ndarray) -> list[float]:
+    """Return the mean of the values that are not NaN, and its bounds; one group gives none."""
+    known = ~np.isnan(values)
+    _, codes, sizes = np.unique(groups[known], return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return [values[known].mean() if known.any() else np.nan, np.nan, np.nan]
+    means = np.bincount(codes, values[known]) / sizes
+    return [values[known].mean(), *interval(drawn_means(means, sizes))]
