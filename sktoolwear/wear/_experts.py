@@ -84,7 +84,7 @@ class Trees(Part, kind="trees"):
         if not len(self.columns):
             self.blocks, self.columns, table = ["prior"], slice(None), data.blocks["prior"]
         # Neighbouring cuts are near copies, so a bounded number of them teaches as much.
-        n_trees, n_rows = (100, 1000) if data.is_final else (20, 400)
+        n_trees, n_rows = (60, 800) if data.is_final else (15, 300)
         rows = spread_evenly(len(table), n_rows)
         forest = ExtraTreesRegressor(
             n_trees, min_samples_leaf=2, max_features=0.3, random_state=data.seed
@@ -99,7 +99,7 @@ class Trees(Part, kind="trees"):
 # Beside these, the prior itself is an expert.
 EXPERTS: dict[str, Callable[[Training], Ridge | Trees]] = {
     # These trees read no age, so they also serve where the job is unfamiliar.
-    "trees": partial(Trees, always=["all conditions"], n_features=150),
+    "trees": partial(Trees, always=["all conditions"], n_features=100),
     "trees_with_prior": partial(Trees, always=["prior", "all conditions"], n_features=40),
     "corrected_prior": partial(Ridge, trusted=["prior"], shrunk="growth", penalty=1),
     "growth": partial(Ridge, trusted=["conditions"], shrunk="growth", penalty=1),

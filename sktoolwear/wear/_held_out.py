@@ -28,19 +28,18 @@ def estimate_held_out(tracks: Tracks, seed: int) -> tuple[pd.DataFrame, bool]:
     """
     folds = list(_folds(tracks))
     choices = [True, False] if tracks.conditions.size else [False]
-    priors = {choice: [Prior(training, choice) for training, _ in folds] for choice in choices}
+    priors = {choice: [Prior(training, choice) for training, *_ in folds] for choice in choices}
 
     def error_of(choice: bool) -> float:
-        pairs = zip(priors[choice], folds, strict=True)
-        return sum(
-            np.nansum(np.abs(p.predict(tracks) - tracks.wear)[rows]) for p, (_, rows) in pairs
-        )
+        error = 0.0
+        for prior, (_, whole, rows) in zip(priors[choice], folds, strict=True):
+            error += np.nansum(np.abs(prior.predict(whole) - whole.wear)[rows.to_numpy()])
+        return error
 
     uses_conditions, parts = min(choices, key=error_of), []
-    for prior, (training, rows) in zip(priors[uses_conditions], folds, strict=True):
-        whole = np.isin(tracks.tool, tracks.tool[rows])
-        estimates = Experts(training, prior, seed, is_final=False).predict(tracks[whole])
-        parts.append(pd.DataFrame(estimates, np.flatnonzero(whole))[rows[whole]])
+    for prior, (training, whole, rows) in zip(priors[uses_conditions], folds, strict=True):
+        estimates = Experts(training, prior, seed, is_final=False).predict(whole)
+        parts.append(pd.DataFrame(estimates, rows.index)[rows])
     return pd.concat(parts).reindex(range(len(tracks.tool))), uses_conditions
 
 
@@ -68,8 +67,8 @@ def weigh_experts(estimates: pd.DataFrame, wear: np.ndarray, n_tools: int) -> np
     return weights
 
 
-def _folds(tracks: Tracks) -> Iterator[tuple[Tracks, np.ndarray]]:
-    """Yield what to train on, and the mask of the rows that are held out."""
+def _folds(tracks: Tracks) -> Iterator[tuple[Tracks, Tracks, pd.Series]]:
+    """Yield what to train on, the held-out tools, and by position which of their rows count."""
     labelled = ~np.isnan(tracks.wear)
     tools = np.unique(tracks.tool[labelled])
     if len(tools) > 1:
@@ -79,4 +78,5 @@ def _folds(tracks: Tracks) -> Iterator[tuple[Tracks, np.ndarray]]:
     fold = np.where(np.isin(tracks.tool, tools), fold, -1)
     for rows in (fold == number for number in np.unique(fold[fold >= 0])):
         hidden = replace(tracks, wear=np.where(rows, np.nan, tracks.wear))
-        yield hidden[~rows] if len(tools) > 1 else hidden, rows
+        whole = np.isin(tracks.tool, tracks.tool[rows])
+        yield hidden[~rows] if len(tools) > 1 else hidden, tracks[whole], pd.Series(rows)[whole]

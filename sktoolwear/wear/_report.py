@@ -34,7 +34,7 @@ def wear_report(
         The wear limit in millimetres; 1 for a :class:`LifeTracker`.
     coverage : float, default=0.9
         The coverage of the interval.
-    risk : float, default=0.1
+    risk : float, default=0.15
         The accepted chance that one more cut, as long as the last, ends past the limit.
     thresholds : list of float, default=None
         The wear at which each later stage begins. It adds the column ``stage``.

@@ -21,7 +21,8 @@ from ._screen import Screen
 from ._tracks import Cuts, TableReader
 from ._uncertainty import Uncertainty
 
-DEFAULT_RISK = 0.1
+# About the cheapest where an overrun costs one tool, and a life is known within a quarter.
+DEFAULT_RISK = 0.15
 # No remaining life exceeds this many times the longest life in training.
 LIFE_MARGIN = 1.5
 

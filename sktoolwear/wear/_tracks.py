@@ -55,7 +55,7 @@ class TableReader(Part, kind="table reader"):
     is_inspected: bool = False
     # Shares of a typical tool life: the first cuts that form a tool's baseline, and the memory of
     # the average that smooths its features.
-    baseline_span: float = 1 / 30
+    baseline_span: float = 1 / 60
     smoothing_span: float = 1 / 40
 
     def __init__(
