@@ -3,10 +3,25 @@
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
+from sklearn import config_context, get_config
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
+
+
+def fit_with_groups(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -> Any:
+    """Fit a clone of `model`, so that every nested step that can use `groups` gets them."""
+    model = clone(model)
+    for step in _fitted_to_all_rows(model):
+        # It keeps groups from its splitter: always with ensemble=False, else without routing.
+        if isinstance(step, CalibratedClassifierCV) and _splits_by_group(step.cv):
+            step.set_params(cv=list(step.cv.split(groups, y, groups)))
+    nested = [model, *model.get_params().values()]
+    calibrates = any(isinstance(step, CalibratedClassifierCV) for step in nested)
+    with config_context(enable_metadata_routing=calibrates or None):
+        return model.fit(X, y, **groups_for_fit(model, groups))
 
 
 def groups_for_fit(estimator: Any, groups: np.ndarray) -> dict[str, np.ndarray]:
@@ -41,6 +56,12 @@ def final_estimator(model: Any) -> Any:
     if isinstance(model, Pipeline):
         return final_estimator(model[-1])
     return final_estimator(model.estimator) if is_search(model) else model
+
+
+def _fitted_to_all_rows(model: Any) -> list[Any]:
+    if not isinstance(model, Pipeline):
+        return [model]
+    return [inner for _, step in model.steps for inner in _fitted_to_all_rows(step)]
 
 
 def _splits_by_group(splitter: Any) -> bool:

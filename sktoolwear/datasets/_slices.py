@@ -29,7 +29,8 @@ def slice_recordings(cuts: Bunch, duration: float, *, age_per_second: float | No
     Bunch
         As a loader's, with views as ``data``. ``wear`` is interpolated by age, from zero for a new
         tool, and is NaN after a tool's last reading. ``measured`` marks the rows whose wear was
-        really read, and ``recording`` gives each row's position in `cuts`.
+        really read, and ``recording`` gives each row's position in `cuts`. The frame's column
+        ``interpolated`` marks the other labels, which evaluations train on but do not score.
 
     Examples
     --------
@@ -61,12 +62,14 @@ def slice_recordings(cuts: Bunch, duration: float, *, age_per_second: float | No
 
     wear = np.full(len(table), np.nan)
     readings = frame.assign(wear=cuts.wear).dropna(subset="wear").sort_values("age")
-    for tool, read in readings.groupby("tool"):
-        own = (table["tool"] == tool).to_numpy()
+    rows_of, ages = table.groupby("tool", observed=True).indices, table["age"].to_numpy()
+    for tool, read in readings.groupby("tool", observed=True):
         known = np.r_[0, read["age"]], np.r_[0, read["wear"]]
-        wear[own] = np.interp(table["age"][own], *known, right=np.nan)
-    measured = (samples_left == 0) & ~np.isnan(cuts.wear[recording])
+        wear[rows_of[tool]] = np.interp(ages[rows_of[tool]], *known, right=np.nan)
+    was_read = cuts.get("measured", ~np.isnan(cuts.wear))
+    measured = (samples_left == 0) & was_read[recording]
     wear[measured] = cuts.wear[recording[measured]]
+    table["interpolated"] = ~measured & ~np.isnan(wear)
     thresholds = cuts.get("thresholds")
     return make_bunch(
         [cuts.data[row][..., end - size : end] for row, end in zip(recording, ends, strict=True)],

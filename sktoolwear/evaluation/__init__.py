@@ -2,6 +2,7 @@
 
 from ._backtest import backtest
 from ._compare import compare
+from ._importance import channel_importance
 from ._metrics import (
     severe_recall_score,
     severe_recall_scorer,
@@ -14,6 +15,7 @@ from ._policy import policy_cost
 
 __all__ = [
     "backtest",
+    "channel_importance",
     "compare",
     "policy_cost",
     "severe_recall_score",

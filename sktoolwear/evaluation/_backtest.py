@@ -4,18 +4,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.utils import Bunch, check_consistent_length
 from sklearn.utils.parallel import delayed
 
 from .._containers import from_polars
-from .._groups import final_estimator, groups_for_fit
+from .._groups import final_estimator, fit_with_groups
 from ..wear._life import LifeTracker
 from ..wear._report import prepare, split_model, wear_report
 from ..wear._tracking import DEFAULT_RISK, Tracker
 from ._clock import clock_of
 from ._folds import run_all
-from ._inputs import as_flags, as_numbers, scored_cuts
+from ._inputs import as_flags, as_numbers, scored_cuts, shares_of_life
 from ._policy import Lives, totals
 from ._resampling import mean_with_interval
 from ._signal_steps import SignalSteps
@@ -98,7 +97,7 @@ def backtest(
     tools, ages = frame[tracker.tool].to_numpy(), frame[tracker.age]
     if isinstance(tracker, LifeTracker):
         y = as_flags(wear, "For a LifeTracker, wear")
-        truth = _shares_of_life(y, tools, as_numbers(ages), limit)
+        truth = shares_of_life(y, tools, ages)
         # A tool that was not worn out is known to have stayed below the limit.
         lives = Lives(np.nan_to_num(truth), tools, ages, limit, overrun_cost)
     else:
@@ -139,19 +138,10 @@ def _check_tracker(model: Any, frame: Any) -> Tracker:
     return tracker
 
 
-def _shares_of_life(ends: np.ndarray, tools: Any, ages: np.ndarray, limit: float) -> np.ndarray:
-    """Return each cut's age over that at which its tool was worn out; NaN if it never was."""
-    if not ends.any() or not 0 < limit <= 1:
-        raise ValueError(
-            "For a LifeTracker, give limit=1, and mark the last cut of each worn tool in wear."
-        )
-    return (ages / pd.Series(ages).where(ends).groupby(tools).transform("max")).to_numpy()
-
-
 def _held_out_reports(
     model: Any, X: pd.DataFrame, y: np.ndarray, tools: Any, train: np.ndarray, advice: dict
 ) -> dict[str, pd.DataFrame]:
-    fitted = clone(model).fit(X[train], y[train], **groups_for_fit(model, tools[train]))
+    fitted = fit_with_groups(model, X[train], y[train], tools[train])
     steps, tracker = split_model(fitted)
     clock, columns = clock_of(tracker)
     # A condition may be made by a step.

@@ -1,25 +1,15 @@
 """Compare models on groups that they never saw."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
-from sklearn.metrics import check_scoring
-from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, check_cv
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, check_consistent_length
-from sklearn.utils.parallel import Parallel, delayed
-from tqdm.auto import tqdm
 
-from .._checks import as_labels
 from .._containers import from_polars
-from .._groups import is_search
 from ._baselines import baselines
-from ._folds import Replay, run_fold
-from ._metrics import wear_error_scorer
+from ._trial import Trial
 
 RESERVED_NAMES = {"dummy", "clock", "group", "fold", "y"}
 
@@ -34,14 +24,15 @@ def compare(
     conditions: Any = None,
     cv: Any = None,
     scoring: Any = None,
+    scored: Any = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Bunch:
     """Cross-validate models on unseen groups, beside baselines that use no sensor.
 
     Groups reach every nested step that takes them. Unlabelled cuts are predicted but not scored,
-    and train only a :class:`~sktoolwear.WearTracker`. A model that fails gets a warning, NaN
-    scores and an entry under ``error``; the other results stand.
+    and train only a tracker. A model that fails gets a warning, NaN scores and an entry under
+    ``error``; the other results stand.
 
     Parameters
     ----------
@@ -50,18 +41,22 @@ def compare(
     X : DataFrame, array, list or Series
         One row a cut. A loader's ``frame`` suits every recipe.
     y : array-like of shape (n_cuts,)
-        The labels or the wear; NaN or None where there is none.
+        The labels or the wear; NaN or None where there is none. With a
+        :class:`~sktoolwear.LifeTracker` it is that model's ``y``, and shares of a life are scored.
     groups : array-like of shape (n_cuts,)
         Each cut's tool, machine or speed.
     ages : array-like of shape (n_cuts,), default=None
-        Each tool's age at the cut. It adds ``"clock"``, a random forest on age and `conditions`
-        alone. ``None`` takes the column ``age`` if `X` is a DataFrame that has one.
+        Each tool's age at the cut, as numbers, durations or dates. It adds ``"clock"``; see Notes.
+        ``None`` takes the column ``age``, or a tracker's, if `X` is a DataFrame that has it.
     conditions : DataFrame, array or list of column names of `X`, default=None
-        The cutting conditions that the clock may use.
+        The cutting conditions that the clock may use; ``None`` takes a tracker's in `models`.
     cv : splitter, int or iterable of splits, default=None
         ``None`` leaves one group out at a time; an integer gives that many group folds.
     scoring : str or callable, default=None
         Any scikit-learn scorer. ``None`` gives accuracy, or the mean absolute error.
+    scored : array-like of bool, default=None
+        The cuts to score; the others still train. ``None`` is all, less those that a frame's column
+        ``interpolated`` marks. For the ``data`` of ``slice_recordings``, pass its ``measured``.
     n_jobs : int, default=None
         Fits to run at once, through joblib.
     progress : bool, default=True
@@ -75,12 +70,23 @@ def compare(
         summary : DataFrame
             A row for each model, ``"dummy"`` included: the metric pooled over all cuts, under its
             own name; ``group_mean`` and ``group_std``; ``fit_time`` and ``predict_time`` in
-            seconds over all folds; and ``error``.
+            seconds over all folds; and ``error``. ``gain`` is how much better the pooled score is
+            than the best baseline's, and ``gain_low`` and ``gain_high`` are its 95% interval from
+            resampling groups.
         predictions : DataFrame
             A row for each held-out cut, in the order of `X`: ``group``, ``fold``, ``y`` and each
             model's answer. A splitter that holds a cut out twice gives it two rows.
         metric : str
             The metric's name.
+        baseline : str
+            The baseline that the gains are over.
+
+    Notes
+    -----
+    The clock is a tracker without features: ``WearTracker(features=[])`` on the tool, its age and
+    the conditions. The tool is a frame's column ``tool``, or else the group. For classes, it tracks
+    the stage's number. Where the labels do not rise through each tool's life, as with kinds of
+    fault or with groups that mix tools, it is a random forest on the age and the conditions.
 
     Examples
     --------
@@ -93,100 +99,54 @@ def compare(
     >>> list(result.summary.index), result.scores.shape
     (['svm', 'dummy', 'clock'], (3, 3))
     """
-    classifies = _check_models(models)
-    X, conditions = from_polars(X), from_polars(conditions)
+    _check_models(models)
+    X = from_polars(X)
     check_consistent_length(X, y, groups, ages)
-    y, groups = as_labels(y), np.asarray(groups)
-    if groups.ndim != 1 or pd.isna(groups).any() or len(np.unique(groups)) < 2:
-        raise ValueError("groups must name each cut's tool, and at least two different tools.")
-    labelled = ~pd.isna(y)
-    if classifies:
-        # A placeholder for the gaps gives the labels back their own type.
-        known = np.array(y[labelled].tolist())
-        fit_y = np.full(len(y), known[0], dtype=known.dtype)
-        fit_y[labelled] = known
-    else:
-        fit_y = y = np.where(labelled, y, np.nan).astype(float)
+    trial = Trial(list(models.values()), X, y, groups, cv, scoring, scored)
+    blind = baselines(
+        models, trial.classes is not None, X, trial.groups, ages, from_polars(conditions)
+    )
+    entries = {name: (model, X) for name, model in models.items()} | blind
+    replays = trial.run(entries, n_jobs, progress)
+    results = {name: trial.score(replay) for name, replay in replays.items()}
+    best = max(
+        blind, key=lambda name: np.nan_to_num(trial.sign * results[name].pooled, nan=-np.inf)
+    )
 
-    splitter = LeaveOneGroupOut() if cv is None else GroupKFold(cv) if isinstance(cv, int) else cv
-    splits = list(check_cv(splitter).split(X, fit_y, groups))
-    entries = {name: (model, X) for name, model in models.items()}
-    entries |= baselines(classifies, X, len(y), ages, conditions)
-    classes = np.unique(fit_y) if classifies else None
-    metric, scorer = _choose_metric(scoring, classifies)
-
-    jobs = [
-        delayed(run_fold)(
-            model,
-            data,
-            fit_y,
-            groups,
-            (train if _learns_from_unlabelled(model) else train[labelled[train]], test),
-            with_probabilities=classifies and scoring is not None,
-        )
-        for model, data in entries.values()
-        for train, test in splits
-    ]
-    finished = Parallel(n_jobs=n_jobs, return_as="generator")(jobs)
-    results = iter(list(tqdm(finished, total=len(jobs), unit="fit", disable=not progress or None)))
-
-    rows = np.concatenate([test for _, test in splits])
-    fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
-    predictions = pd.DataFrame({"group": groups[rows], "fold": fold, "y": y[rows]})
-    scores, summary = {}, {}
-    for name in entries:
-        folds = [next(results) for _ in splits]
-        error = next((one.error for one in folds if one.error), None)
-        if error:
-            warnings.warn(f"The model {name!r} failed: {error}", stacklevel=2)
-        replay = Replay(folds, classes)
-        predictions[name] = replay.answers
-        scores[name] = {
-            group: replay.score_rows(scorer, fit_y[rows], labelled[rows] & (groups[rows] == group))
-            for group in np.unique(groups[rows]).tolist()
-        }
-        by_group = pd.Series(scores[name])
+    summary = {}
+    for name, replay in replays.items():
+        by_group = results[name].by_group
+        gain, low, high = trial.gain(results[name], results[best])
         summary[name] = {
-            metric: replay.score_rows(scorer, fit_y[rows], labelled[rows]),
-            "group_mean": by_group.mean() if error is None else np.nan,
-            "group_std": by_group.std() if error is None else np.nan,
-            "fit_time": sum(one.fit_time for one in folds),
-            "predict_time": sum(one.predict_time for one in folds),
-            "error": error,
+            trial.metric: results[name].pooled,
+            "group_mean": by_group.mean() if replay.error is None else np.nan,
+            "group_std": by_group.std() if replay.error is None else np.nan,
+            "fit_time": sum(fold.fit_time for fold in replay.folds),
+            "predict_time": sum(fold.predict_time for fold in replay.folds),
+            "error": replay.error,
+            "gain": gain,
+            "gain_low": low,
+            "gain_high": high,
         }
+    rows = trial.rows
+    fold = np.repeat(np.arange(len(trial.splits)), [len(test) for _, test in trial.splits])
+    labels = {"y": trial.y[rows]} | {name: replay.answers for name, replay in replays.items()}
+    if trial.order is not None:
+        labels = {k: pd.Categorical(v, trial.order, ordered=True) for k, v in labels.items()}
+    predictions = pd.DataFrame({"group": trial.groups[rows], "fold": fold} | labels)
     predictions.index = X.index[rows] if isinstance(X, pd.Series | pd.DataFrame) else rows
+    scores = pd.DataFrame([result.by_group for result in results.values()], list(results))
     return Bunch(
-        scores=pd.DataFrame.from_dict(scores, "index").rename_axis(index="model", columns="group"),
+        scores=scores.rename_axis(index="model", columns="group"),
         summary=pd.DataFrame.from_dict(summary, "index").rename_axis("model"),
         predictions=predictions.iloc[np.argsort(rows, kind="stable")],
-        metric=metric,
+        metric=trial.metric,
+        baseline=best,
     )
 
 
-def _check_models(models: Mapping[str, Any]) -> bool:
-    """Return whether the models classify."""
+def _check_models(models: Mapping[str, Any]) -> None:
     if not isinstance(models, Mapping) or not models:
         raise TypeError('models must be a dict of estimators, such as {"svm": pipeline}.')
     if taken := RESERVED_NAMES & set(models):
         raise ValueError(f"The results use the name(s) {sorted(taken)}. Rename those models.")
-    kinds = {is_classifier(model) for model in models.values()}
-    if len(kinds) > 1:
-        raise ValueError("models mixes classifiers and regressors. Compare each kind on its own.")
-    return kinds.pop()
-
-
-def _choose_metric(scoring: Any, classifies: bool) -> tuple[str, Any]:
-    if scoring is None and not classifies:
-        return "mae", lambda *arguments: -wear_error_scorer(*arguments)
-    scoring = scoring or "accuracy"
-    if not (isinstance(scoring, str) or callable(scoring)):
-        raise TypeError("scoring takes one scorer. Compute other metrics from the predictions.")
-    return scoring if isinstance(scoring, str) else "score", check_scoring(scoring=scoring)
-
-
-def _learns_from_unlabelled(model: Any) -> bool:
-    if isinstance(model, Pipeline):
-        return _learns_from_unlabelled(model[-1])
-    if is_search(model):
-        return _learns_from_unlabelled(model.estimator)
-    return getattr(model, "_learns_from_unlabelled", False)

@@ -33,13 +33,21 @@ def as_ages(ages: Any, tools: Any) -> np.ndarray:
         steps = seconds.sort_values().groupby(pd.Series(np.asarray(tools))).diff()
         # A tool's first cut has aged it too.
         cells = seconds + np.nan_to_num(steps[steps > 0].median())
-    numbers = as_numbers(cells.dt.total_seconds() if cells.dtype.kind == "m" else cells)
-    if (is_bad := ~((numbers >= 0) & (numbers < np.inf))).any():
-        raise ValueError(
-            f"ages is empty, infinite or negative at position {is_bad.argmax()}. Give every cut "
-            "its tool's age."
-        )
-    return numbers
+    return as_numbers(cells.dt.total_seconds() if cells.dtype.kind == "m" else cells)
+
+
+def shares_of_life(ends: np.ndarray, tools: Any, ages: Any) -> np.ndarray:
+    """Return each cut's age over that at which its tool was worn out; NaN if it never was."""
+    if not ends.any():
+        raise ValueError("A LifeTracker needs the last cut of each worn tool marked as true.")
+    age = pd.Series(as_numbers(ages))
+    return (age / age.where(ends).groupby(np.asarray(tools)).transform("max")).to_numpy()
+
+
+def stated_order(*columns: Any) -> list[Any] | None:
+    """Return the categories of the first ordered categorical, if there is one."""
+    types: list[Any] = [getattr(column, "dtype", None) for column in columns]
+    return next((one.categories.tolist() for one in types if getattr(one, "ordered", False)), None)
 
 
 def scored_cuts(X: Any, y: np.ndarray, scored: Any) -> np.ndarray:

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.metrics import mean_absolute_error, multilabel_confusion_matrix
 
 from .._checks import labelled_pairs
+from ._inputs import stated_order
 
 
 def stage_report(y_true: Any, y_pred: Any, *, labels: Any = None) -> pd.DataFrame:
@@ -17,7 +18,8 @@ def stage_report(y_true: Any, y_pred: Any, *, labels: Any = None) -> pd.DataFram
     y_true, y_pred : array-like of shape (n_cuts,)
         The true and the predicted labels.
     labels : array-like, default=None
-        The rows of the table; ``None`` is every label that occurs, sorted.
+        The rows of the table; ``None`` is the categories of an ordered categorical, or else every
+        label that occurs, sorted.
 
     Returns
     -------
@@ -33,8 +35,8 @@ def stage_report(y_true: Any, y_pred: Any, *, labels: Any = None) -> pd.DataFram
     0           1.00     0.5          1.0  0.67        2
     1           0.67     1.0          0.5  0.80        2
     """
+    labels = _stages(y_true, y_pred) if labels is None else labels
     y_true, y_pred = labelled_pairs(y_true, y_pred)
-    labels = np.union1d(y_true, y_pred) if labels is None else labels
     counts = multilabel_confusion_matrix(y_true, y_pred, labels=labels).reshape(-1, 4)
     true_negative, false_positive, missed, found = (
         pd.Series(column, index=pd.Index(labels, name="stage")) for column in counts.T
@@ -50,7 +52,7 @@ def stage_report(y_true: Any, y_pred: Any, *, labels: Any = None) -> pd.DataFram
     )
 
 
-def specificity_score(y_true: Any, y_pred: Any, *, stage: Any = None) -> float:
+def specificity_score(y_true: Any, y_pred: Any, *, stage: Any = None, labels: Any = None) -> float:
     """Return the share of the cuts outside a stage that were not predicted to be in it.
 
     Parameters
@@ -59,6 +61,8 @@ def specificity_score(y_true: Any, y_pred: Any, *, stage: Any = None) -> float:
         The true and the predicted labels.
     stage : label, default=None
         The stage; ``None`` averages over all that occur.
+    labels : array-like, default=None
+        All stages, as in :func:`stage_report`. `stage` must be one of them.
 
     Returns
     -------
@@ -71,11 +75,21 @@ def specificity_score(y_true: Any, y_pred: Any, *, stage: Any = None) -> float:
     >>> specificity_score([0, 1, 1, 1, 2], [0, 1, 1, 2, 2], stage=2)
     0.75
     """
-    report = stage_report(y_true, y_pred, labels=None if stage is None else [stage])
+    chosen = np.union1d(*labelled_pairs(y_true, y_pred))
+    if stage is not None:
+        chosen = _one_of(stage, "stage", _stages(y_true, y_pred) if labels is None else labels)
+    report = stage_report(y_true, y_pred, labels=chosen)
     return float(report["specificity"].fillna(1).mean())
 
 
-def severe_recall_score(y_true: Any, y_pred: Any, *, severe: Any = None) -> float:
+def severe_recall_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    severe: Any = None,
+    labels: Any = None,
+    zero_division: float = np.nan,
+) -> float:
     """Return the share of the severely worn cuts that were recognised.
 
     Parameters
@@ -83,12 +97,17 @@ def severe_recall_score(y_true: Any, y_pred: Any, *, severe: Any = None) -> floa
     y_true, y_pred : array-like of shape (n_cuts,)
         The true and the predicted labels.
     severe : label, default=None
-        The severe stage; ``None`` is the highest number, or the label ``"severe"``.
+        The severe stage; ``None`` is the label ``"severe"``, or else the last of numbers, of an
+        ordered categorical or of `labels`.
+    labels : array-like, default=None
+        All stages in order, as in :func:`stage_report`. `severe` must be one of them.
+    zero_division : float, default=nan
+        The answer where no cut is severe. A search needs a number, such as 0, to rank its folds.
 
     Returns
     -------
     float
-        The recall; 1 if there was no such cut to miss, so that a search can still rank its folds.
+        The recall.
 
     Examples
     --------
@@ -96,8 +115,17 @@ def severe_recall_score(y_true: Any, y_pred: Any, *, severe: Any = None) -> floa
     >>> severe_recall_score([0, 1, 2, 2], [0, 2, 2, 1])
     0.5
     """
-    severe = _severe_stage(*labelled_pairs(y_true, y_pred)) if severe is None else severe
-    return float(stage_report(y_true, y_pred, labels=[severe])["recall"].fillna(1).iloc[0])
+    stages = _stages(y_true, y_pred) if labels is None else list(labels)
+    if severe is None:
+        is_ordered = labels is not None or stated_order(y_true, y_pred) is not None
+        if "severe" not in stages and isinstance(stages[-1], str) and not is_ordered:
+            raise ValueError(
+                f"The labels {stages} do not say which stage is severe. Name it: "
+                "make_scorer(severe_recall_score, severe=...)."
+            )
+        severe = "severe" if "severe" in stages else stages[-1]
+    report = stage_report(y_true, y_pred, labels=_one_of(severe, "severe", stages))
+    return float(report["recall"].fillna(zero_division).iloc[0])
 
 
 def specificity_scorer(estimator: Any, X: Any, y: Any) -> float:
@@ -106,10 +134,24 @@ def specificity_scorer(estimator: Any, X: Any, y: Any) -> float:
 
 
 def severe_recall_scorer(estimator: Any, X: Any, y: Any) -> float:
-    """Score a classifier by :func:`severe_recall_score`; pass it as ``scoring``."""
+    """Score a classifier by :func:`severe_recall_score`; pass it as ``scoring``.
+
+    A fold without a severe cut scores 0 for every model, so a search can still rank them.
+    :func:`compare` leaves such a group out instead.
+    """
+    return recall_of_severe(estimator, X, y, zero_division=0.0)
+
+
+def recall_of_severe(
+    estimator: Any, X: Any, y: Any, order: list | None = None, zero_division: float = np.nan
+) -> float:
+    """Score a classifier on cuts that may lack the severe stage: its own classes count too."""
     y_true, y_pred = labelled_pairs(y, estimator.predict(X))
-    # A held-out tool may never reach the severe stage, so the model's classes count too.
-    return severe_recall_score(y_true, y_pred, severe=_severe_stage(y_true, estimator.classes_))
+    order = order or stated_order(y)
+    stages = order or np.union1d(y_true, estimator.classes_).tolist()
+    is_unordered_text = order is None and isinstance(stages[-1], str) and "severe" not in stages
+    labels = None if is_unordered_text else stages
+    return severe_recall_score(y_true, y_pred, labels=labels, zero_division=zero_division)
 
 
 def wear_error_scorer(estimator: Any, X: Any, y: Any) -> float:
@@ -117,13 +159,16 @@ def wear_error_scorer(estimator: Any, X: Any, y: Any) -> float:
     return -float(mean_absolute_error(*labelled_pairs(y, estimator.predict(X))))
 
 
-def _severe_stage(some: np.ndarray, others: np.ndarray) -> Any:
-    labels = np.union1d(some, others).tolist()
-    if not isinstance(labels[-1], str):
-        return labels[-1]
-    if "severe" not in labels:
+def _stages(y_true: Any, y_pred: Any) -> list[Any]:
+    order = stated_order(y_true, y_pred) or []
+    found = np.union1d(*labelled_pairs(y_true, y_pred)).tolist()
+    return [label for label in found if label not in order] + order
+
+
+def _one_of(stage: Any, parameter: str, labels: Any) -> Any:
+    if stage not in list(labels):
         raise ValueError(
-            f"The labels {labels} do not say which stage is severe. Name it: "
-            "make_scorer(severe_recall_score, severe=...)."
+            f"{parameter}={stage!r} is not among the labels {list(labels)}. Correct it or, if "
+            "these cuts merely lack that stage, list all stages in labels."
         )
-    return "severe"
+    return [stage]

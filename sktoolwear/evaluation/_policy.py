@@ -84,6 +84,11 @@ class Lives:
         if (self.tool < 0).any():
             raise ValueError(f"tools is empty at position {self.tool.argmin()}. Name every tool.")
         self.age, wear = as_ages(ages, tools), as_numbers(wear)
+        if (is_bad := ~((self.age >= 0) & (self.age < np.inf))).any():
+            raise ValueError(
+                f"ages is empty, infinite or negative at position {is_bad.argmax()}. Give every "
+                "cut its tool's age."
+            )
         if not (wear >= limit).any():
             raise ValueError(
                 f"No tool's wear reaches limit={limit:g}. Check its unit, or lower it."

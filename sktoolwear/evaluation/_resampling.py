@@ -1,8 +1,14 @@
 """How sure a figure is: intervals from drawing whole groups again, with replacement."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
 N_DRAWS = 2000
+# A score that is no mean over cuts is computed anew for each draw, and so gets fewer. This many
+# draws show whether it is one.
+N_SLOW_DRAWS, N_PROBES = 400, 12
 
 
 def draw_groups(n_groups: int) -> np.ndarray:
@@ -14,6 +20,25 @@ def drawn_means(means: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Return the pooled mean in each draw, from each group's mean and size."""
     weights = draw_groups(len(means)) * sizes
     return weights @ means / weights.sum(axis=1)
+
+
+def drawn_scores(
+    score: Callable[[np.ndarray], float], members: list[np.ndarray], by_group: np.ndarray
+) -> np.ndarray:
+    """Return the pooled `score` in each draw, given each group's rows and its own score."""
+    sizes = np.array(list(map(len, members)))
+    rows, by_group, sizes = np.concatenate(members), by_group[sizes > 0], sizes[sizes > 0]
+    if len(sizes) < 2:
+        return np.array([np.nan])
+
+    @cache
+    def pooled(counts: tuple[int, ...]) -> float:
+        return score(rows.repeat(np.repeat(counts, sizes)))
+
+    draws = list(map(tuple, draw_groups(len(sizes))[:N_SLOW_DRAWS].tolist()))
+    means = drawn_means(by_group, sizes)
+    is_mean = np.allclose(means[:N_PROBES], list(map(pooled, draws[:N_PROBES])), rtol=1e-9, atol=0)
+    return means if is_mean else np.array(list(map(pooled, draws)))
 
 
 def interval(drawn: np.ndarray) -> list[float]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._axes import axes_or_new, literal
 
 METRIC_LABELS = {"accuracy": "Accuracy", "mae": "Mean absolute error (mm)"}
+LOSS_LABELS = {"accuracy": "error rate", "mae": "mean absolute error"}
 
 
 def plot_comparison(result: Bunch, *, ax: Axes | None = None) -> Axes:
@@ -36,6 +38,38 @@ def plot_comparison(result: Bunch, *, ax: Axes | None = None) -> Axes:
     ax.set_yticks(rows, [literal(name) for name in names])
     ax.set(xlabel=METRIC_LABELS.get(result.metric, result.metric), ylim=(len(names) - 0.4, -0.6))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    return ax
+
+
+def plot_channel_importance(importance: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw how much the loss rises without each channel or band, with its 95% interval.
+
+    A bar is coloured where the whole interval lies above zero.
+
+    Parameters
+    ----------
+    importance : DataFrame
+        What :func:`sktoolwear.evaluation.channel_importance` returned, or some of its rows.
+    ax : Axes, default=None
+        Where to draw.
+
+    Returns
+    -------
+    Axes
+        The axes.
+    """
+    ax, rows = axes_or_new(ax), np.arange(len(importance))
+    names = importance["channel"].astype(str)
+    if "band" in importance:
+        names = names + [f", {low:g} to {high:g} Hz" for low, high in importance["band"]]
+    low, high = importance["importance_low"], importance["importance_high"]
+    ax.barh(rows, importance["importance"], color=np.where(low > 0, "lightsteelblue", "0.8"))
+    ax.hlines(rows, low, high, "black")
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.set_yticks(rows, [literal(name) for name in names])
+    ax.use_sticky_edges = False
+    loss = LOSS_LABELS.get(importance.attrs.get("metric", ""), "loss")
+    ax.set(xlabel=f"Rise in {loss} without it", ylim=(len(rows) - 0.4, -0.6))
     return ax
 
 

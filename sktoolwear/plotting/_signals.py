@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.utils import check_consistent_length
 
-from .._checks import check_channels
+from .._checks import as_labels, check_channels
 from .._validation import check_rate, read_one, read_rows
 from ..features._fft import FFTSpectrum
 from ..preprocessing._segmenter import CutSegmenter
-from ._axes import axes_or_new, literal
+from ._axes import axes_or_new, literal, stage_colours
 
 
 def plot_cut(
@@ -88,8 +88,9 @@ def plot_spectra(
     check_channels([channel], rows.shapes[0][0], "[channel]")
     spectra = step.fit_transform([cut[[channel]] for cut in rows.items])
     ax = axes_or_new(ax)
-    for stage, mean in pd.DataFrame(spectra[:, 0]).groupby(np.asarray(y)).mean().iterrows():
-        ax.plot(step.frequencies_, mean, linewidth=1, label=literal(stage))
+    for stage, colour in stage_colours(y).items():
+        mean = spectra[pd.Series(as_labels(y)).isin([stage]), 0].mean(axis=0)
+        ax.plot(step.frequencies_, mean, color=colour, linewidth=1, label=literal(stage))
     ax.set(xlabel="Frequency (Hz)", ylabel="Amplitude (dB)", xlim=(0, fs / 2))
     ax.legend(title="Stage")
     return ax

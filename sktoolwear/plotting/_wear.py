@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ._axes import axes_or_new, literal
+from ._axes import axes_or_new, literal, stage_colours
 
 STATUS_MARKERS = {"sensor": "x", "no cut": "_", "unfamiliar": "+", "breakage": "^"}
+LEGEND_COLUMN_INCHES = 1.3
 
 
 def plot_wear_curve(
@@ -43,9 +44,8 @@ def plot_wear_curve(
     cuts = pd.DataFrame({k: np.asarray(v) for k, v in columns.items()}).dropna().sort_values("age")
     ax = axes_or_new(ax)
     ax.plot(cuts["age"], cuts["wear"], color="0.7", zorder=0)
-    for number, stage in enumerate(np.union1d(cuts["true"], cuts["predicted"])):
+    for stage, colour in stage_colours(stages, columns["predicted"]).items():
         true, said = (cuts[cuts[column] == stage] for column in ("true", "predicted"))
-        colour = f"C{number}"
         ax.scatter(true["age"], true["wear"], 90, "white", edgecolors=colour, label=literal(stage))
         ax.scatter(said["age"], said["wear"], 20, colour, zorder=3)
     ax.set(xlabel=f"Tool age ({literal(age_unit)})", ylabel="Flank wear (mm)")
@@ -60,6 +60,7 @@ def plot_wear_track(
     *,
     wear: Any = None,
     age_unit: str = "cuts",
+    ylabel: str = "Flank wear (mm)",
     ax: Axes | None = None,
 ) -> Axes:
     """Draw one tool's estimated wear, its interval, the forecast and the advice to change it.
@@ -77,6 +78,8 @@ def plot_wear_track(
         Measured wear, NaN where there is none.
     age_unit : str, default="cuts"
         The unit of `ages`, for the label.
+    ylabel : str, default="Flank wear (mm)"
+        What is tracked, such as ``"Share of life used"`` for a :class:`~sktoolwear.LifeTracker`.
     ax : Axes, default=None
         Where to draw.
 
@@ -100,8 +103,33 @@ def plot_wear_track(
     if now["remaining_life"] > 0:
         end = now["age"] + now["remaining_life"]
         ax.plot([now["age"], end], [now["wear"], limit], "--", color="C1", label="Forecast")
+    ax.set(xlabel=f"Tool age ({literal(age_unit)})", ylabel=literal(ylabel))
     if now["change"]:
-        ax.axvline(now["age"], color="C3", linestyle=":", label="Change after this cut")
-    ax.set(xlabel=f"Tool age ({literal(age_unit)})", ylabel="Flank wear (mm)")
-    ax.legend(loc="upper left")
+        ax.plot(
+            [now["age"]] * 2,
+            ax.dataLim.intervaly.copy(),
+            ":",
+            color="C3",
+            label="Change after this cut",
+        )
+    _legend_above_data(ax)
     return ax
+
+
+def _legend_above_data(ax: Axes) -> None:
+    """Make room for the legend, since the curve and the limit leave no corner free."""
+    n_columns = max(2, int(ax.bbox.width / ax.figure.dpi / LEGEND_COLUMN_INCHES))
+    legend = ax.legend(
+        loc="upper left",
+        ncols=n_columns,
+        fontsize="small",
+        frameon=False,
+        columnspacing=1,
+        handlelength=1.2,
+        labelspacing=0.2,
+        borderaxespad=0,
+    )
+    # The margin allows for a layout that shrinks the axes later.
+    share = min(1.25 * legend.get_window_extent().height / ax.bbox.height, 0.75)
+    bottom, top = ax.dataLim.intervaly
+    ax.set_ylim(bottom - 0.03 * (top - bottom), bottom + 1.03 * (top - bottom) / (1 - share))

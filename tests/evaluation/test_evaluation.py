@@ -1,9 +1,13 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context, metrics
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import (
     GridSearchCV,
@@ -13,9 +17,12 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
-from sktoolwear import GAFeatureSelector, WearTracker
+from sktoolwear import GAFeatureSelector, LifeTracker, WearTracker
+from sktoolwear.datasets import load_nasa_milling, make_milling, slice_recordings
 from sktoolwear.evaluation import (
+    backtest,
     compare,
     severe_recall_score,
     severe_recall_scorer,
@@ -119,7 +126,7 @@ def test_stage_metrics_equal_scikit_learns(rng):
 def test_scorers():
     always_middle = DummyClassifier(strategy="constant", constant=1).fit(X, STAGES)
     assert severe_recall_scorer(always_middle, X[:3], [1, 2, np.nan]) == 0
-    assert severe_recall_scorer(always_middle, X[:2], [0, 0]) == 1
+    assert severe_recall_scorer(always_middle, X[:2], [0, 0]) == 0
     assert specificity_scorer(always_middle, X[:2], [0, 1]) == 0.5
     assert wear_error_scorer(always_middle, X[:2], [0.75, np.nan]) == -0.25
     assert severe_recall_score(["stable", "severe"], ["stable", "stable"]) == 0
@@ -132,3 +139,174 @@ def test_a_gap_among_text_labels_is_no_class():
     result = compare({"ridge": RidgeClassifier()}, X, labels, GROUPS)
     assert pd.isna(result.predictions["y"][0])
     assert "nan" not in set(result.predictions["ridge"])
+
+
+RATES = pd.Series(GROUPS).map({"a": 1.0, "b": 1.3, "c": 0.8}).to_numpy()
+LIVES = pd.DataFrame({"tool": GROUPS, "age": AGES, "feed": RATES, "force": X[:, 0]})
+NAMES = ["new", "used", "blunt"]
+
+
+def test_a_numpy_integer_gives_group_folds():
+    found = compare({"m": Ridge()}, X, WEAR, GROUPS, cv=np.int64(3)).predictions
+    assert (found.groupby("group")["fold"].nunique() == 1).all()
+
+
+def test_roc_auc_takes_an_svms_margins():
+    worn = STAGES == 2
+    result = compare({"svm": SVC()}, X, worn, GROUPS, ages=AGES, scoring="roc_auc")
+    margins = cross_val_predict(SVC(), X, worn, method="decision_function", **BY_TOOL)
+    expected = {"svm": metrics.roc_auc_score(worn, margins), "dummy": 0.5, "clock": 1}
+    assert result.summary["roc_auc"].to_dict() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("routing", "ensemble"), list(product([False, True], repeat=2)))
+def test_groups_reach_a_calibration(routing, ensemble):
+    model = CalibratedClassifierCV(SVC(), cv=LeaveOneGroupOut(), ensemble=ensemble)
+    inner = GridSearchCV(SVC(), {"C": [1]}, cv=LeaveOneGroupOut())
+    models = {"m": make_pipeline(model), "around": CalibratedClassifierCV(inner, ensemble=ensemble)}
+    if ensemble:
+        models["within"] = GridSearchCV(model, {"estimator__C": [1]}, cv=LeaveOneGroupOut())
+    groups = np.arange(60) % 4
+    with config_context(enable_metadata_routing=routing):
+        result = compare(models, X, STAGES, groups)
+    assert result.summary["error"].isna().all()
+    train = groups != 0
+    splits = list(LeaveOneGroupOut().split(X[train], groups=groups[train]))
+    plain = CalibratedClassifierCV(SVC(), cv=splits, ensemble=ensemble).fit(X[train], STAGES[train])
+    assert_array_equal(result.predictions["m"][~train], plain.predict(X[~train]))
+
+
+def test_the_clock_is_the_tracker_without_features():
+    wear, blind = WEAR * RATES, LIVES.drop(columns="force")
+    tracker = WearTracker(conditions=["feed"], random_state=0)
+    expected = cross_val_predict(tracker, blind, wear, **BY_TOOL)
+    on_arrays = compare({"m": Ridge()}, X, wear, GROUPS, ages=AGES, conditions=RATES)
+    assert_allclose(on_arrays.predictions["clock"], expected)
+    renamed = LIVES.rename(columns={"tool": "edge", "age": "minutes"})
+    tracker.set_params(tool="edge", age="minutes")
+    assert_allclose(compare({"m": tracker}, renamed, wear, GROUPS).predictions["clock"], expected)
+    assert_allclose(backtest(tracker, renamed, wear, 0.3).clock_report["wear"], expected)
+
+
+def test_the_clock_counts_dates_from_each_tools_start():
+    elapsed = pd.to_timedelta(AGES, "min")
+    dates = pd.Timestamp("2020-01-01", tz="UTC") + elapsed + pd.to_timedelta(RATES * 90, "D")
+    clocks = [
+        compare({"m": Ridge()}, X, WEAR * RATES, GROUPS, ages=ages).predictions["clock"]
+        for ages in (60 * AGES, elapsed, dates)
+    ]
+    assert_allclose(clocks[1:], [clocks[0]] * 2)
+
+
+def test_the_clock_tracks_stages_whatever_their_names():
+    stages = np.digitize(AGES * RATES, [6, 14])
+    tracker = WearTracker(conditions=["feed"], random_state=0)
+    level = cross_val_predict(tracker, LIVES.drop(columns="force"), stages + 0.5, **BY_TOOL)
+    options = {"ages": AGES, "conditions": RATES, "scoring": "neg_log_loss"}
+    numbers, names = (
+        compare({"m": LogisticRegression()}, X, y, GROUPS, **options)
+        for y in (stages, np.array(NAMES)[stages])
+    )
+    assert np.mean(numbers.predictions["clock"] == level.astype(int).clip(0, 2)) > 0.9
+    assert_array_equal(names.predictions["clock"], np.array(NAMES)[numbers.predictions["clock"]])
+    assert_allclose(names.summary["neg_log_loss"], numbers.summary["neg_log_loss"])
+
+
+def test_the_clock_beats_a_forest_on_nasas_stages(real_data):
+    runs = load_nasa_milling(real_data / "nasa-milling")
+    conditions = ["DOC", "feed", "material"]
+    models = {"m": DummyClassifier()}
+    result = compare(models, runs.frame, runs.target, runs.groups, conditions=conditions)
+    assert result.summary.loc["clock", "accuracy"] > 0.86
+
+
+def test_the_clock_is_a_forest_where_no_life_is_followed(rng):
+    kinds, machines = rng.integers(3, size=60), np.arange(60) // 2 % 2
+    for y, groups, model, forest in [
+        (kinds, GROUPS, SVC(), RandomForestClassifier),
+        (WEAR * RATES**4, machines, Ridge(), RandomForestRegressor),
+        (WEAR - 1, GROUPS, Ridge(), RandomForestRegressor),
+    ]:
+        by_group = {"groups": groups, "cv": LeaveOneGroupOut()}
+        expected = cross_val_predict(forest(random_state=0), AGES[:, None], y, **by_group)
+        found = compare({"m": model}, X, y, groups, ages=AGES).predictions["clock"]
+        assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "metric"),
+    [
+        (None, lambda *pair: -metrics.mean_absolute_error(*pair)),
+        ("neg_root_mean_squared_error", lambda *pair: -metrics.root_mean_squared_error(*pair)),
+        ("r2", metrics.r2_score),
+    ],
+)
+def test_the_gain_and_its_interval_equal_a_loop(rng, scoring, metric):
+    groups, y = rng.integers(8, size=60), WEAR + rng.normal(0, 0.03, 60)
+    result = compare({"m": Ridge()}, X, y, groups, scoring=scoring)
+    said = result.predictions
+
+    def gain(rows):
+        return metric(y[rows], said["m"][rows]) - metric(y[rows], said["dummy"][rows])
+
+    draws = rng.integers(8, size=(600, 8))
+    drawn = [gain(np.concatenate([np.flatnonzero(groups == g) for g in one])) for one in draws]
+    found = result.summary.loc["m"]
+    assert found["gain"] == pytest.approx(gain(np.arange(60)))
+    bounds = found[["gain_low", "gain_high"]].to_numpy(float)
+    assert_allclose(bounds, np.quantile(drawn, [0.025, 0.975]), atol=0.4 * np.std(drawn))
+    again = compare({"m": Ridge()}, X, y, groups, scoring=scoring).summary
+    assert again.loc["m", "gain_low"] == found["gain_low"] > 0
+
+
+def test_the_gain_is_over_the_best_baseline():
+    result = compare({"m": Ridge()}, X, WEAR, GROUPS, ages=AGES)
+    errors = result.summary["mae"]
+    assert result.baseline == "clock"
+    assert_allclose(result.summary["gain"], errors["clock"] - errors)
+
+
+def test_a_life_tracker_is_compared_in_shares_of_a_life():
+    model, ends = LifeTracker(random_state=0), (AGES == 20) & (GROUPS != "a")
+    result = compare({"m": model}, LIVES, ends, GROUPS)
+    assert_allclose(result.predictions["y"], np.where(GROUPS == "a", np.nan, AGES / 20))
+    errors = np.abs(cross_val_predict(model, LIVES, ends, **BY_TOOL) - AGES / 20)
+    assert result.summary.loc["m", "mae"] == pytest.approx(errors[GROUPS != "a"].mean())
+
+
+def test_a_tool_without_severe_cuts_earns_no_recall():
+    stages = pd.Categorical.from_codes(np.where(GROUPS == "a", STAGES, STAGES.clip(0, 1)), NAMES)
+    result = compare({"m": SVC()}, X, stages.as_ordered(), GROUPS, scoring=severe_recall_scorer)
+    assert_array_equal(result.scores.loc["dummy"], [0, np.nan, np.nan])
+    assert result.summary.loc["dummy", "group_mean"] == 0
+    assert list(stage_report(*(result.predictions[c] for c in "ym")).index) == NAMES
+
+
+def test_an_absent_stage_is_no_perfect_score():
+    with pytest.raises(ValueError, match="severe=3 is not among"):
+        severe_recall_score([0, 1], [0, 1], severe=3)
+    with pytest.raises(ValueError, match="stage='1' is not among"):
+        specificity_score([0, 1], [0, 1], stage="1")
+    assert np.isnan(severe_recall_score([0, 1], [0, 2]))
+    assert severe_recall_score([0, 1], [0, 1], labels=[0, 1, 2], zero_division=0) == 0
+    assert specificity_score([0, 1], [0, 1], stage=2, labels=[0, 1, 2]) == 1
+    ordered = pd.Categorical(["used", "blunt", "blunt"], NAMES, ordered=True)
+    assert severe_recall_score(ordered, ["used", "used", "blunt"]) == 0.5
+
+
+def test_interpolated_labels_train_but_are_not_scored():
+    slices = slice_recordings(make_milling(3, 6, fs=1000, duration=1, random_state=0), 0.3)
+    frame, wear, read = slices.frame.drop(columns="signal"), slices.wear, slices.measured
+    tracker = WearTracker(features=[], random_state=0)
+    errors = np.abs(
+        cross_val_predict(tracker, frame, wear, groups=slices.groups, cv=BY_TOOL["cv"]) - wear
+    )
+    assert errors[read].mean() != pytest.approx(errors.mean())
+    found = [
+        compare({"m": tracker}, frame, wear, slices.groups).summary["mae"]["m"],
+        compare({"m": tracker}, frame[["tool", "age"]], wear, slices.groups, scored=read).summary[
+            "mae"
+        ]["m"],
+        backtest(tracker, frame, wear, 0.1).summary["wear_error"]["model"],
+    ]
+    assert_allclose(found, errors[read].mean())

@@ -108,13 +108,7 @@ def test_backtest_equals_a_loop(table):
     tools, ages = frame["edge"].to_numpy(), frame["minutes"].to_numpy()
     model, advice = sk.WearTracker("edge", "minutes", ["feed"], None, 0), {"risk": 0.3}
     result = backtest(model, frame, wear, LIMIT, coverage=0.5, overrun_cost=2, **advice)
-    assert list(result.summary) == [
-        "wear_error",
-        "coverage",
-        "unused_life",
-        "overrun_share",
-        "cost",
-    ]
+    assert " ".join(result.summary) == "wear_error coverage unused_life overrun_share cost"
     assert list(result.summary.index) == ["model", "clock", "fixed interval"]
 
     lives = {name: (np.sort(wear[tools == name]), range(1, 13)) for name in "abcd"}

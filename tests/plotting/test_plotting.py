@@ -2,6 +2,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
@@ -91,3 +92,47 @@ def test_genetic_search(ax, rng):
         plotting.plot_feature_importance(selector, top=3, ax=ax).get_yticklabels()[-1].get_text()
         == "c"
     )
+
+
+def colours_of(ax):
+    handles, names = ax.get_legend_handles_labels()
+    found = [h.get_color() if hasattr(h, "get_color") else h.get_edgecolor()[0] for h in handles]
+    ax.clear()
+    return dict(zip(names, map(to_hex, found), strict=True))
+
+
+@pytest.mark.parametrize(
+    "stages",
+    [
+        np.array([0, 1, 2]),
+        np.array(["initial", "severe", "steady"]),
+        pd.Categorical(["new", "used", "blunt"], ["new", "used", "blunt"], ordered=True),
+    ],
+)
+def test_a_stage_keeps_its_place_and_its_colour(ax, stages):
+    whole = colours_of(plotting.plot_wear_curve([1, 2, 3], [0.1, 0.2, 0.3], stages, ax=ax))
+    assert list(whole) == [str(stage) for stage in stages]
+    assert len(set(whole.values())) == 3
+    late = colours_of(plotting.plot_wear_curve([2, 3], [0.2, 0.3], stages[1:], ax=ax))
+    spectra = colours_of(plotting.plot_spectra([TONE, TONE], stages[1:], 1000, ax=ax))
+    assert list(late.items()) == list(spectra.items()) == list(whole.items())[1:]
+
+
+def test_the_wear_tracks_legend_covers_nothing_in_a_small_figure():
+    figure, ax = plt.subplots(figsize=(3.5, 2.5), layout="constrained")
+    report = pd.DataFrame({"wear": [0.1, 0.2], "lower": 0, "upper": 0.3, "remaining_life": 4})
+    plotting.plot_wear_track(report.assign(change=True), [5, 10], 0.3, wear=[0.1, 0.2], ax=ax)
+    figure.canvas.draw()
+    legend = ax.get_legend().get_window_extent()
+    assert ax.transData.transform((5, 0.3))[1] < legend.y0 < legend.y1 <= figure.bbox.y1
+    assert 0 <= legend.x0 < legend.x1 <= figure.bbox.x1
+    plt.close(figure)
+
+
+def test_channel_importance(ax):
+    table = pd.DataFrame({"channel": ["a", "$b"], "band": [(0, 50)] * 2, "importance": [0.2, -0.1]})
+    table = table.assign(importance_low=[0.1, -0.3], importance_high=[0.4, 0.1])
+    plotting.plot_channel_importance(table, ax=ax)
+    assert_allclose([bar.get_width() for bar in ax.patches], [0.2, -0.1])
+    assert_allclose(np.array(ax.collections[0].get_segments())[..., 0], [[0.1, 0.4], [-0.3, 0.1]])
+    assert ax.get_yticklabels()[0].get_text() == "a, 0 to 50 Hz"

@@ -1,0 +1,69 @@
+"""Take channels, or a band of them, out of the cuts and out of a model's parameters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.fft import dct, idct
+from sklearn.base import clone
+
+from .._recording import as_recording
+from .._rows import Rows
+from ..preprocessing._butterworth import ButterworthFilter
+
+GRIDS = ("param_grid", "param_distributions")
+
+
+def keep_channels(model: Any, rows: Rows, kept: list[int]) -> tuple[Any, Any]:
+    """Return the model and its input as if only the channels `kept` had been recorded."""
+    names = rows.channel_names and [rows.channel_names[channel] for channel in kept]
+    cuts: list[np.ndarray] = [
+        as_recording(np.asarray(cut)[kept], rows.fs, names) for cut in rows.items
+    ]
+    model = clone(model)
+    parameters = model.get_params()
+    for key, value in parameters.items():
+        if (renumbered := _renumber(key, value, kept)) is value:
+            continue
+        model.set_params(**{key: renumbered})
+        step = key.removesuffix("__channels")
+        # To a filter, no channels would mean all of them.
+        if renumbered is None and isinstance(parameters.get(step), ButterworthFilter):
+            model.set_params(**{step: "passthrough"})
+    return model, rows.like_input(cuts)
+
+
+def remove_band(rows: Rows, channels: list[int], band: tuple[float, float], fs: float) -> Any:
+    """Return the input with nothing left in `channels` from the band's start to its end."""
+    cuts = []
+    for cut in rows.items:
+        samples = np.array(cut, dtype=np.float32)
+        # Unlike a Fourier transform, the cosine transform does not join a cut's end to its start.
+        spectrum = dct(samples[channels].astype(float))
+        frequencies = np.arange(samples.shape[1]) * fs / 2 / samples.shape[1]
+        spectrum[:, (band[0] <= frequencies) & (frequencies < band[1])] = 0
+        samples[channels] = idct(spectrum)
+        cuts.append(samples)
+    return rows.like_input(rows.as_recordings(cuts))
+
+
+def _renumber(key: str, value: Any, kept: list[int]) -> Any:
+    """Return a parameter's value for the kept channels; the same object if it counts none."""
+    name = key.rpartition("__")[2]
+    if name in GRIDS:
+        return [
+            {
+                k: [_renumber(k, one, kept) for one in v] if isinstance(v, list | tuple) else v
+                for k, v in grid.items()
+            }
+            for grid in ([value] if isinstance(value, Mapping) else value)
+        ]
+    if value is None or isinstance(value, str):
+        return value
+    if name == "channel_names":
+        return [value[channel] for channel in kept]
+    if name == "channels":
+        return [kept.index(channel) for channel in value if channel in kept] or None
+    if name == "sensors":
+        return [*filter(None, (_renumber("channels", sensor, kept) for sensor in value))] or None
+    return value

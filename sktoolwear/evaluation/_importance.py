@@ -1,0 +1,137 @@
+"""Which sensors, and which of their frequencies, a model needs."""
+
+from collections.abc import Mapping
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from .._checks import select_channels
+from .._containers import from_polars
+from .._validation import read_rows
+from ._ablation import keep_channels, remove_band
+from ._trial import Trial
+
+
+def channel_importance(
+    model: Any,
+    X: Any,
+    y: Any,
+    groups: Any,
+    bands: Any = None,
+    *,
+    sensors: Mapping[str, Any] | None = None,
+    cv: Any = None,
+    scoring: Any = None,
+    scored: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Find the held-out loss without each channel, or without each band of each channel.
+
+    The model is trained again each time, as if the channel had never been recorded; its parameters
+    ``channels``, ``channel_names`` and ``sensors`` are renumbered to match. A channel that another
+    can stand in for therefore has no importance, but the two together may: see `sensors`.
+
+    Parameters
+    ----------
+    model : estimator
+        A recipe, or any model of signals. It is cloned.
+    X : DataFrame, array, or list or Series of arrays
+        The cuts.
+    y, groups : array-like of shape (n_cuts,)
+        As in :func:`compare`.
+    bands : list of (float, float), or list of float, default=None
+        Bands in hertz, or the edges between them. Each is filtered out of each channel in turn,
+        for training and testing alike. A band from 0 includes the channel's mean.
+    sensors : dict of str to list, default=None
+        Channels to leave out together, by name or index, such as a dynamometer's three axes.
+        ``None`` takes each channel on its own.
+    cv, scoring, scored, n_jobs, progress
+        As in :func:`compare`. Every row costs a fit on each split.
+
+    Returns
+    -------
+    DataFrame
+        A row for each ``channel`` and, with `bands`, each ``band``. ``loss`` is the pooled loss
+        without it: the error rate, the mean absolute error, or minus the score. ``full_loss`` is
+        that with everything. ``importance`` is their difference, and ``importance_low`` and
+        ``importance_high`` are its 95% interval from resampling groups.
+
+    Examples
+    --------
+    >>> from sktoolwear import make_svm_pipeline
+    >>> from sktoolwear.datasets import make_milling
+    >>> from sktoolwear.evaluation import channel_importance
+    >>> cuts = make_milling(n_tools=3, n_cuts=10, duration=0.5, random_state=0)
+    >>> model, sensors = make_svm_pipeline(cuts.fs), {"force": [0, 1, 2], "vibration": [3, 4, 5]}
+    >>> table = channel_importance(model, cuts.frame, cuts.target, cuts.groups, sensors=sensors)
+    >>> table["channel"].tolist()
+    ['force', 'vibration']
+    """
+    X = from_polars(X)
+    rows, trial = read_rows(X), Trial([model], X, y, groups, cv, scoring, scored)
+    everything = range(rows.shapes[0][0])
+    stated = _parameter(model, "channel_names")
+    names = list(stated) if stated is not None else rows.channel_names
+    names = names or [f"ch{channel}" for channel in everything]
+    parts = [(name, [channel]) for channel, name in enumerate(names)]
+    if sensors is not None:
+        parts = [(name, select_channels(own, names, "X")) for name, own in sensors.items()]
+    if bands is None and any(len(set(own)) == len(everything) for _, own in parts):
+        raise ValueError(
+            f"Without {names}, X has no channel left. Pass cuts of several channels, name fewer "
+            "in sensors, or give bands."
+        )
+    fs = rows.fs or _parameter(model, "fs")
+    removals = list(product(parts, [None] if bands is None else _check_bands(bands, fs)))
+
+    replay = trial.run({"with all channels": (model, X)}, n_jobs, False)["with all channels"]
+    if replay.error:
+        raise ValueError(f"model fails with all channels, so mend that first: {replay.error}")
+    full, table = trial.score(replay), []
+    # One at a time, since each holds a copy of the signals.
+    for (name, channels), band in tqdm(removals, unit="removal", disable=not progress or None):
+        if band is None:
+            entry = keep_channels(model, rows, [c for c in everything if c not in channels])
+        else:
+            entry = model, remove_band(rows, channels, band, fs)
+        (replay,) = trial.run(
+            {f"without {name} {band or ''}".strip(): entry}, n_jobs, False
+        ).values()
+        score = trial.score(replay)
+        losses = [(trial.metric == "accuracy") - trial.sign * one.pooled for one in (score, full)]
+        table.append([name, band, *losses, *trial.gain(full, score)])
+    columns = [
+        "channel",
+        "band",
+        "loss",
+        "full_loss",
+        "importance",
+        "importance_low",
+        "importance_high",
+    ]
+    result = pd.DataFrame(table, columns=columns).drop(columns=["band"] * (bands is None))
+    result.attrs["metric"] = trial.metric
+    return result
+
+
+def _parameter(model: Any, name: str) -> Any:
+    """Return the first value that a step gives to the parameter `name`, if any does."""
+    values = (v for key, v in model.get_params().items() if key.rpartition("__")[2] == name)
+    return next((value for value in values if value is not None), None)
+
+
+def _check_bands(bands: Any, fs: float | None) -> list[tuple[float, float]]:
+    if fs is None:
+        raise ValueError("bands are in hertz, so give a loader's frame, or a model with fs.")
+    edges = np.asarray(bands, dtype=float)
+    edges = np.array(list(pairwise(edges))) if edges.ndim == 1 else edges
+    if edges.ndim != 2 or edges.shape[1] != 2 or not all(0 <= a < min(b, fs / 2) for a, b in edges):
+        raise ValueError(
+            f"bands must be rising pairs (low, high), or rising edges, in hertz. Each band must "
+            f"start from 0 to below fs / 2 = {fs / 2:g}; got {bands!r}."
+        )
+    return list(map(tuple, edges.tolist()))
