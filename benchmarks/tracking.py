@@ -1,123 +1,128 @@
-"""Write the tables of wear error, intervals, remaining life and policy cost, on unseen tools."""
+"""Write the tables of wear error, intervals, policy cost and share of life, on unseen tools."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Bunch
 
 import sktoolwear as sk
 from benchmarks import data
+from benchmarks.faults import tracker_for
 from benchmarks.measure import publish
-from sktoolwear.evaluation import policy_cost
+from sktoolwear.evaluation import backtest
+from sktoolwear.evaluation._resampling import mean_with_interval
 
-# Round limits that most tools of each set reach.
-LIMITS = {"NASA": 0.45, "PHM2010": 0.15}
-READINGS_PER_TOOL = 3
-
-
-def held_out_report(model: Any, frame: pd.DataFrame, cuts: Bunch, limit: float) -> pd.DataFrame:
-    """Return each tool's report from a fit without it, beside the truth."""
-    reports = []
-    for train, test in LeaveOneGroupOut().split(frame, groups=cuts.groups):
-        fitted = clone(model).fit(frame.iloc[train], cuts.wear[train])
-        tool, wear = frame.iloc[test], cuts.wear[test]
-        end_of_life = np.interp(limit, np.maximum.accumulate(wear), tool["age"], right=np.nan)
-        read = np.isin(
-            range(len(test)), np.linspace(0, len(test), READINGS_PER_TOOL + 2)[1:-1].astype(int)
-        )
-        corrected = fitted.predict(tool.assign(reading=np.where(read, wear, np.nan)))
-        truth = {"true": wear, "true_life": end_of_life - tool["age"], "corrected": corrected}
-        reports.append(sk.wear_report(fitted, tool, limit).assign(**truth))
-    return pd.concat(reports).sort_index()
+# Round limits that most tools reach. KSF's tools were not run to any.
+LIMITS = {"NASA": [0.35, 0.45, 0.55], "PHM2010": [0.13, 0.15, 0.16], "NUAA": [0.2, 0.25, 0.3]}
+QUIETLY = {"n_jobs": -1, "progress": False}
 
 
-def figures(report: pd.DataFrame, cuts: Bunch, limit: float) -> dict[str, dict[str, str]]:
-    alive = report[report["true_life"] > 0]
-    cost = policy_cost(cuts.wear, report["change"], cuts.groups, cuts.frame["age"], limit)
-    columns = {
-        name: {
-            "tool life left unused": f"{row.unused_life:.0%}",
-            "cuts past the limit": f"{row.cuts_past_limit:.0f} on {row.n_tools:.0f} tools",
-            "policy cost": f"{row.cost:.2f}",
-        }
-        for name, row in cost.iterrows()
-    }
-    errors = 1000 * report[["wear", "corrected"]].sub(report["true"], axis=0).abs().mean()
-    covered = report["true"].between(report["lower"], report["upper"])
-    life_error = (alive["remaining_life"] - alive["true_life"]).abs().mean()
-    columns["policy"] = {
-        "wear error, µm": f"{errors['wear']:.1f}",
-        "with three readings a tool, µm": f"{errors['corrected']:.1f}",
-        "coverage of the 90% interval": f"{covered.mean():.0%}",
+def with_interval(values: Any, groups: Any, digits: int) -> str:
+    mean, low, high = mean_with_interval(np.asarray(values), pd.factorize(np.asarray(groups))[0])
+    return f"{mean:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})".replace("-", "−")
+
+
+def estimate(cuts: Bunch, result: Bunch) -> dict[str, str]:
+    report, summary = result.report, result.summary
+    errors = [1000 * (one["wear"] - cuts.wear).abs() for one in (report, result.clock_report)]
+    figures = {
+        "wear error, µm": f"{errors[0].mean():.1f}",
+        "the clock's": f"{errors[1].mean():.1f}",
+        "gain over the clock": with_interval(errors[1] - errors[0], cuts.groups, 1),
+        "extra trees on each cut alone": f"{1000 * trees_error(cuts):.1f}",
+        "coverage of the 90% interval": f"{summary.loc['model', 'coverage']:.0%}",
         "its mean width, µm": f"{1000 * (report['upper'] - report['lower']).mean():.0f}",
-        "remaining-life error, units of age": f"{life_error:.1f}",
-    } | columns["policy"]
-    return columns
-
-
-def other_models(cuts: Bunch) -> dict[str, float]:
-    """Return the mean absolute errors of models that see one cut at a time."""
-    context = cuts.frame[["age", *cuts.conditions]].to_numpy(float)
-    raw = "fs" in cuts
-    features = sk.make_svm_pipeline(cuts.fs)[:3].fit_transform(cuts.data) if raw else cuts.data
-    process = GaussianProcessRegressor(
-        RBF(np.ones(context.shape[1])) + WhiteKernel(), normalize_y=True
-    )
-    entries = {
-        "clock, Gaussian process": (make_pipeline(StandardScaler(), process), context),
-        "clock, random forest": (RandomForestRegressor(random_state=0), context),
-        "random forest on features": (
-            RandomForestRegressor(max_features=0.3, random_state=0),
-            features,
-        ),
-        "extra trees on features and clock": (
-            ExtraTreesRegressor(random_state=0),
-            np.hstack([features, context]),
-        ),
     }
-    if raw:
-        for recipe, network in [
-            (sk.make_hi_mdtcn_pipeline, sk.HiMDTCNRegressor),
-            (sk.make_resnet_pipeline, sk.MultiScaleResNetRegressor),
-        ]:
-            model = recipe(cuts.fs, random_state=0)
-            settings = model["model"].get_params(deep=False)
-            shared = {k: v for k, v in settings.items() if not k.startswith(("class", "criterion"))}
-            entries[network.__name__] = model.set_params(model=network(**shared)), cuts.data
-    by_tool = {"groups": cuts.groups, "cv": LeaveOneGroupOut(), "n_jobs": -1}
-    with warnings.catch_warnings(action="ignore"):
-        return {
-            name: np.abs(cross_val_predict(model, X, cuts.wear, **by_tool) - cuts.wear).mean()
-            for name, (model, X) in entries.items()
-        }
+    if cuts.get("thresholds"):
+        is_right = np.digitize(report["wear"], cuts.thresholds) == cuts.target
+        figures["stages right"] = f"{is_right.mean():.0%}"
+    return figures
+
+
+def trees_error(cuts: Bunch) -> float:
+    """Return the error of trees that see a cut's features, age and conditions, but no history."""
+    table = cuts.frame.drop(columns=["tool", "signal"], errors="ignore")
+    if "fs" in cuts:
+        steps = sk.make_svm_pipeline(cuts.fs).set_params(inspect="passthrough")[:3]
+        table = table.join(steps.fit_transform(cuts.frame))
+    known = ~np.isnan(cuts.wear)
+    options = {"groups": cuts.groups[known], "cv": LeaveOneGroupOut(), "n_jobs": -1}
+    trees = ExtraTreesRegressor(max_features=0.3, random_state=0)
+    estimates = cross_val_predict(trees, table[known], cuts.wear[known], **options)
+    return np.abs(estimates - cuts.wear[known]).mean()
+
+
+def advice(results: list[Bunch]) -> dict[str, str]:
+    summary = sum(result.summary for result in results) / len(results)
+    cost = (sum(result.tools["cost"] for result in results) / len(results)).unstack("policy")
+    return {
+        "life left unused": f"{summary.loc['model', 'unused_life']:.0%}",
+        "tools run past the limit": f"{summary.loc['model', 'overrun_share']:.0%}",
+        "cost": f"{summary.loc['model', 'cost']:.2f}",
+        **{
+            label: text
+            for name in ("clock", "fixed interval")
+            for label, text in [
+                (f"cost of the {name}", f"{summary.loc[name, 'cost']:.2f}"),
+                (
+                    f"saving over the {name}",
+                    with_interval(cost[name] - cost["model"], cost.index, 2),
+                ),
+            ]
+        },
+    }
+
+
+def life(cuts: Bunch, limit: float) -> dict[str, str]:
+    """End each life with its first cut past `limit`, and score the share of it used."""
+    frame = cuts.frame
+    end = frame["age"].where(cuts.wear >= limit).groupby(cuts.groups).transform("min")
+    frame = frame[frame["age"] <= end]
+    share = frame["age"] / frame.groupby("tool")["age"].transform("max")
+    options = {"conditions": cuts.conditions, "random_state": 0}
+    model = (
+        sk.make_life_tracker_pipeline(cuts.fs, **options)
+        if "fs" in cuts
+        else sk.LifeTracker(**options)
+    )
+    result = backtest(model, frame, share == 1, limit=1, **QUIETLY)
+    errors = [(one["wear"] - share).abs() for one in (result.report, result.clock_report)]
+    tools, censored = frame["tool"].unique(), []
+    is_recorded = ~frame["tool"].isin(tools[1::4]) | (share <= 0.6)
+    for tool in tools:
+        known, own = is_recorded & (frame["tool"] != tool), frame["tool"] == tool
+        fitted = clone(model).fit(frame[known], share[known] == 1)
+        censored += list(np.abs(fitted.predict(frame[own]) - share[own]))
+    return {
+        "tools": str(len(tools)),
+        "error, in lives": f"{errors[0].mean():.3f}",
+        "the clock's": f"{errors[1].mean():.3f}",
+        "gain over the clock": with_interval(errors[1] - errors[0], frame["tool"], 3),
+        "error with every fourth tool changed early": f"{np.mean(censored):.3f}",
+        "coverage of the 90% interval": f"{result.summary.loc['model', 'coverage']:.0%}",
+    }
 
 
 def main() -> None:
-    columns, errors = {}, {}
-    for name, cuts in {"NASA": data.nasa(), "PHM2010": data.phm2010_statistics()}.items():
-        options = {"conditions": cuts.conditions, "measured": "reading", "random_state": 0}
-        tracker, frame = sk.WearTracker(**options), cuts.frame.assign(reading=np.nan)
-        full = sk.make_wear_tracker_pipeline(cuts.fs, **options) if "fs" in cuts else tracker
-        blind = frame[["tool", "age", "reading", *cuts.conditions]]
-        for label, model, X in [("tracker", full, frame), ("clock", tracker, blind)]:
-            found = figures(held_out_report(model, X, cuts, LIMITS[name]), cuts, LIMITS[name])
-            columns[f"{name}: {label}"] = found["policy"]
-        columns[f"{name}: fixed interval"] = found["fixed interval"]
-        errors[f"{name}, µm"] = other_models(cuts)
-    publish("tracking", pd.DataFrame(columns).reset_index(names="measure"))
-    publish(
-        "regressors",
-        (1000 * pd.DataFrame(errors)).round(1).astype(object).reset_index(names="model"),
-    )
+    sets = {
+        "NASA": data.nasa(),
+        "PHM2010": data.phm2010_statistics(),
+        "NUAA": data.nuaa(),
+        "KSF": data.ksf(),
+    }
+    tables: dict[str, dict] = {"tracking": {}, "advice": {}, "life": {}}
+    for name, cuts in sets.items():
+        limits = LIMITS.get(name, [0.2])
+        results = [backtest(tracker_for(cuts), cuts.frame, cuts.wear, x, **QUIETLY) for x in limits]
+        tables["tracking"][name] = estimate(cuts, results[0])
+        if name in LIMITS:
+            tables["advice"][name], tables["life"][name] = advice(results), life(cuts, limits[1])
+    for title, columns in tables.items():
+        publish(title, pd.DataFrame(columns).reset_index(names="measure"))
 
 
 if __name__ == "__main__":
