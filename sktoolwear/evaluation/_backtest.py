@@ -97,6 +97,11 @@ def backtest(
     tools, ages = frame[tracker.tool].to_numpy(), frame[tracker.age]
     if isinstance(tracker, LifeTracker):
         y = as_flags(wear, "For a LifeTracker, wear")
+        if limit != 1 or len(set(tools[y])) < 2:
+            raise ValueError(
+                "A LifeTracker's backtest needs limit=1, the end of a life, and at least two worn "
+                f"tools; got limit={limit!r} and {len(set(tools[y]))}."
+            )
         truth = shares_of_life(y, tools, ages)
         # A tool that was not worn out is known to have stayed below the limit.
         lives = Lives(np.nan_to_num(truth), tools, ages, limit, overrun_cost)

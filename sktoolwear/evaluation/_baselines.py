@@ -52,7 +52,9 @@ def baselines(
 def _conditions(frame: pd.DataFrame, conditions: Any) -> pd.DataFrame:
     """Return the conditions as a table, under names that cannot clash with the clock's others."""
     are_names = isinstance(conditions, list) and all(isinstance(c, str) for c in conditions)
-    if are_names and len(conditions) != len(frame) and set(conditions) <= set(frame):
+    if are_names and len(conditions) != len(frame):
+        if missing := [name for name in conditions if name not in frame]:
+            raise ValueError(f"conditions names {missing}, but X has the columns {list(frame)}.")
         conditions = frame[conditions]
     table = pd.DataFrame(conditions) if np.size(conditions) else frame[[]]
     if len(table) != len(frame):

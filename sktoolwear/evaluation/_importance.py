@@ -79,6 +79,8 @@ def channel_importance(
     names = names or [f"ch{channel}" for channel in everything]
     parts = [(name, [channel]) for channel, name in enumerate(names)]
     if sensors is not None:
+        if not isinstance(sensors, dict):
+            raise TypeError('sensors must name lists of channels, as in {"force": [0, 1, 2]}.')
         parts = [(name, select_channels(own, names, "X")) for name, own in sensors.items()]
     if bands is None and any(len(set(own)) == len(everything) for _, own in parts):
         raise ValueError(

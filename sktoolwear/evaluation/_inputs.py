@@ -40,7 +40,7 @@ def shares_of_life(ends: np.ndarray, tools: Any, ages: Any) -> np.ndarray:
     """Return each cut's age over that at which its tool was worn out; NaN if it never was."""
     if not ends.any():
         raise ValueError("A LifeTracker needs the last cut of each worn tool marked as true.")
-    age = pd.Series(as_numbers(ages))
+    age = pd.Series(as_ages(ages, tools))
     return (age / age.where(ends).groupby(np.asarray(tools)).transform("max")).to_numpy()
 
 

@@ -126,7 +126,9 @@ class Lives:
 
     def _follow(self, rows: np.ndarray, read: np.ndarray, wear: np.ndarray, limit: float) -> None:
         age = self.age[rows]
-        is_past = np.maximum.accumulate(np.interp(age, self.age[read], wear) >= limit)
+        # Before its first reading, a tool wears from new.
+        curve = np.interp(age, np.r_[0, self.age[read]], np.r_[0, wear])
+        is_past = np.maximum.accumulate(curve >= limit)
         life = age[~is_past].max(initial=0) if is_past.any() else self.age[read[-1]]
         self.life[self.tool[rows[0]]] = life
         self.used[rows] = np.diff(age.clip(max=life), prepend=0) / (life or 1)

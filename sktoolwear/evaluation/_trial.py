@@ -50,6 +50,8 @@ class Trial:
         if self.groups.ndim != 1 or pd.isna(self.groups).any() or len(set(self.groups)) < 2:
             raise ValueError("groups must name each cut's tool, and at least two different tools.")
         if life := next(filter(_tracks_life, map(final_estimator, models)), None):
+            if not {life.tool, life.age} <= set(getattr(X, "columns", ())):
+                raise ValueError(f"A LifeTracker needs the columns {life.tool!r} and {life.age!r}.")
             self.ends = as_flags(y, "For a LifeTracker, y")
             self.y = shares_of_life(self.ends, X[life.tool], X[life.age])
         self.labelled, is_scored = ~pd.isna(self.y), scored_cuts(X, self.y, scored)

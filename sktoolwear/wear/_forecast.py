@@ -24,7 +24,7 @@ class Forecast:
     wear: np.ndarray
     kept: np.ndarray  # the share of the last reading's correction that still holds
     unseen_wear: np.ndarray  # what the prior expects from before the tool's first cut
-    step: np.ndarray  # the age that the cut added
+    step: np.ndarray  # the age that the next cut is expected to add
     longest_life: float
 
     def half_width(self, coverage: float, rise: np.ndarray | float = 0.0) -> np.ndarray:

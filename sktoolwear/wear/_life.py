@@ -13,6 +13,9 @@ from ._tracking import Tracker
 from ._tracks import Cuts
 from ._uncertainty import normal_quantile
 
+# A lower limit is far more likely a wear in millimetres than a share of a life.
+MIN_LIMIT = 0.5
+
 
 class LifeTracker(Tracker):
     """Estimate the share of its life that each tool has used, without any wear reading.
@@ -112,6 +115,13 @@ class LifeTracker(Tracker):
                 "elsewhere. To learn from wear readings, use WearTracker."
             )
         return labels
+
+    def _check_limit(self, limit: float) -> None:
+        if not MIN_LIMIT < limit <= 1:
+            raise ValueError(
+                f"limit={limit!r} is no share of a life above {MIN_LIMIT}. A LifeTracker knows no "
+                "millimetres: pass limit=1, or a little less to change tools earlier."
+            )
 
     def _shares(self, cuts: Cuts, X: pd.DataFrame) -> np.ndarray:
         """Return each cut's age over its tool's life; NaN where that life has not ended."""

@@ -1,6 +1,7 @@
 """Wear against age and cutting conditions, with no sensor: the tracker's prior."""
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import least_squares, minimize
 from scipy.spatial.distance import cdist
@@ -11,6 +12,8 @@ from ._tracks import Tracks
 
 # The Gaussian process costs the cube of its rows, and a smooth curve needs few.
 MAX_ROWS = 200
+# A tool that wears this much faster than the median one had an accident, and shapes no curve.
+ACCIDENT_FACTOR = 5.0
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -54,7 +57,8 @@ class Prior(Part, kind="prior"):
         wear = tracks.wear[labelled]
         self.mean, self.scale = wear.mean(), wear.std() if np.ptp(wear) else 1.0
         self._fit_pace(tracks, labelled)
-        rows = labelled[spread_evenly(len(labelled), MAX_ROWS)]
+        usual = self._without_accidents(tracks, labelled)
+        rows = usual[spread_evenly(len(usual), MAX_ROWS)]
         self.doses, self.settings = self.dose(tracks)[rows], self.conditions(tracks)[rows]
         self._fit_process(tracks.tool[rows], (tracks.wear[rows] - self.mean) / self.scale)
 
@@ -138,6 +142,15 @@ class Prior(Part, kind="prior"):
         start = np.r_[0, 1, 1, self.effects]
         self.effects = least_squares(residuals, start, bounds=(lower, upper), max_nfev=30).x[3:]
         self.age_unit *= self.dose(tracks).mean() or 1.0
+
+    def _without_accidents(self, tracks: Tracks, labelled: np.ndarray) -> np.ndarray:
+        """Drop the fastest outliers, whose slope would turn the others' common one into noise."""
+        table = pd.DataFrame({"wear": tracks.wear, "dose": self.dose(tracks)}).iloc[labelled]
+        by_tool = table.groupby(tracks.tool[labelled])
+        spans = by_tool.max() - by_tool.min()
+        rates = (spans["wear"] / spans["dose"])[(spans > 0).all(axis=1)]
+        accidents = rates.index[rates > ACCIDENT_FACTOR * rates.median()]
+        return labelled[~np.isin(tracks.tool[labelled], accidents)]
 
     def _shared_kernels(self, dose: np.ndarray, conditions: np.ndarray | None) -> list[np.ndarray]:
         """Return the covariances with the training rows: level, slope, bend, shape, set-up."""

@@ -120,7 +120,8 @@ class WearTracker(Tracker):
         cuts = self._read_training(X, y)
         labelled, is_last = ~np.isnan(cuts.wear), np.diff(cuts.tool, append=-1) != 0
         only_at_ends = labelled.any() and is_last[labelled].all() and is_last.mean() < 0.5
-        if only_at_ends or np.asarray(y).dtype == bool:
+        are_flags = np.isin(cuts.wear, [0, 1]).all() and set(is_last[cuts.wear == 1]) == {True}
+        if only_at_ends or are_flags or np.asarray(y).dtype == bool:
             raise ValueError(
                 "y tells only how the tools ended, so there is no wear curve to learn. Use "
                 "LifeTracker, with y true on the last cut of each tool that was worn out."

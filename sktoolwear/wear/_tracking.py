@@ -18,13 +18,15 @@ from ._forecast import Forecast
 from ._held_out import N_STRETCHES, estimate_held_out, weigh_experts
 from ._prior import Prior
 from ._screen import Screen
-from ._tracks import Cuts, TableReader
+from ._tracks import Cuts, TableReader, Tracks
 from ._uncertainty import Uncertainty
 
 # About the cheapest where an overrun costs one tool, and a life is known within a quarter.
 DEFAULT_RISK = 0.15
 # No remaining life exceeds this many times the longest life in training.
 LIFE_MARGIN = 1.5
+# A step in age this much longer than usual is a gap in the record, not one long cut.
+GAP_FACTOR = 4
 
 
 class Tracker(RegressorMixin, BaseEstimator):
@@ -202,13 +204,19 @@ class Tracker(RegressorMixin, BaseEstimator):
         used = replace(tracks, reading=known.plausible_readings(tracks.reading, fused, found))
         wear, kept = known.apply_readings(used, fused, prior.dose(tracks), run)
         unseen = (estimates["prior"][tracks.first] - known.fresh_wear).clip(0)
+        step = self._next_steps(tracks)
+        return Forecast(prior, known, used, found, wear, kept, unseen, step, self.longest_life_)
+
+    def _next_steps(self, tracks: Tracks) -> np.ndarray:
+        """Expect each tool's next cut to be as long as its last, unless that was a gap."""
         step = tracks.per_tool(tracks.age).diff().to_numpy()
         step = np.where(step > 0, step, self.typical_step_)
-        return Forecast(prior, known, tracks, found, wear, kept, unseen, step, self.longest_life_)
+        usual = np.fmax(tracks.per_tool(step).shift().to_numpy(), self.typical_step_)
+        return np.where(step > GAP_FACTOR * usual, usual, step)
 
     def _check_limit(self, limit: float) -> None:
         typical = self.uncertainty_.typical_wear
-        if not 0 < limit < 100 * typical:
+        if not typical / 100 < limit < 100 * typical:
             raise ValueError(
                 f"limit={limit!r} is far from the training labels, which average {typical:.3g}. "
                 "Give a positive limit in the same unit."

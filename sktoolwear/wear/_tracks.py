@@ -154,7 +154,7 @@ class TableReader(Part, kind="table reader"):
     def _check_columns(self, X: Any) -> None:
         if not isinstance(X, pd.DataFrame):
             raise TypeError(
-                f"WearTracker needs a DataFrame of pandas with the columns {self.tool!r} and "
+                f"A tracker needs a DataFrame of pandas with the columns {self.tool!r} and "
                 f"{self.age!r}, not {type(X).__module__.partition('.')[0]}'s {type(X).__name__}. "
                 'Convert it or, in a Pipeline, call set_output(transform="pandas").'
             )
@@ -186,7 +186,12 @@ def _numbers(X: pd.DataFrame, names: list[Any]) -> np.ndarray:
         if dtype.kind not in "biuf":
             scalars = table[name].map(lambda cell: cell if np.isscalar(cell) else None)
             values = pd.to_numeric(scalars.astype(object), errors="coerce")
-            if dtype.kind in "mM" or (values.isna() & table[name].notna()).any():
+            if dtype.kind in "mM":
+                raise ValueError(
+                    f"The column {name!r} must hold numbers, not times. Give a tool's age in cuts "
+                    "or minutes of cutting, and drop any other such column."
+                )
+            if (values.isna() & table[name].notna()).any():
                 raise ValueError(
                     f"The column {name!r} must hold numbers. Drop it, or list it in conditions if "
                     "it is text. Raw signals go through make_wear_tracker_pipeline."

@@ -198,7 +198,7 @@ def test_renamed_channels_are_found_again(tmp_path, rng, key):
     [
         lambda svm: CalibratedClassifierCV(svm, cv=2),
         lambda svm: VotingClassifier([("a", svm), ("b", svm)]),
-        lambda svm: make_pipeline(make_union(svm[:2]), svm[-1]),
+        lambda svm: make_pipeline(make_union(svm[:3]), svm[-1]),
         lambda svm: StackingClassifier([("a", svm)], cv=2),
         lambda svm: RandomizedSearchCV(svm, {"model__C": loguniform(1, 9)}, n_iter=2, cv=2),
         lambda svm: svm.set_params(model__random_state=np.random.RandomState(0)),

@@ -10,6 +10,7 @@ from scipy.optimize import linprog
 
 import sktoolwear as sk
 from benchmarks import data, faults
+from sktoolwear.evaluation import backtest, policy_cost
 from sktoolwear.io import load_model, save_model
 from sktoolwear.wear import _experts, _held_out
 from tests.wear.test_tracker import N_CUTS, lives, messy_cuts, new_tracker
@@ -135,3 +136,49 @@ def test_nuaa_advice_never_contradicts_its_row(real_data):
         assert report["remaining_life"].max() <= 48
         errors += list(report["wear"] - wear)
     assert np.nanmean(np.abs(errors)) < 0.037
+
+
+def steady_lives(lengths=(18, 22, 26, 20, 30, 24)):
+    """Return tools that wear evenly to 0.32 mm, their wear, and which cuts are their last."""
+    tool = np.repeat(np.arange(len(lengths)), lengths)
+    age = np.concatenate([np.arange(1.0, length + 1) for length in lengths])
+    wear = 0.03 + 0.29 * age / np.take(lengths, tool)
+    force = 100 * (1 + 2 * wear) + np.random.default_rng(0).normal(0, 2, len(age))
+    return pd.DataFrame({"tool": tool, "age": age, "fx_rms": force}), wear, wear > 0.3199
+
+
+@pytest.mark.parametrize("length", [2, 3])
+def test_one_early_accident_leaves_the_remaining_life_of_others(length):
+    frame, _, ends = steady_lives((18, 22, 26, 20, 30, length, 24))
+    new = frame["tool"] == 6
+    model = sk.LifeTracker(random_state=0).fit(frame[~new], ends[~new])
+    left = sk.wear_report(model, frame[new], 1)["remaining_life"].to_numpy()
+    assert_allclose(left[[11, 20]], [12, 3], atol=3)
+
+
+def test_neither_a_rejected_reading_nor_a_gap_advises_a_change():
+    frame, wear, _ = steady_lives()
+    frame, new = frame.assign(reading=np.nan), frame["tool"] == 5
+    model = sk.WearTracker(measured="reading", random_state=0).fit(frame[~new], wear[~new])
+    young = frame[new & (frame["age"] < 15)]
+    slipped = young.assign(reading=np.where(young["age"] == 3, 1.5, np.nan))
+    assert not sk.wear_report(model, slipped, 0.3)["change"].any()
+    assert not sk.wear_report(model, young[~young["age"].between(3, 12)], 0.3)["change"].any()
+
+
+def test_change_records_and_millimetres_are_not_confused():
+    frame, wear, ends = steady_lives()
+    with pytest.raises(ValueError, match="Use LifeTracker"):
+        sk.WearTracker().fit(frame, ends.astype(int))
+    for limit in (0.3, 1.5):
+        with pytest.raises(ValueError, match="no share of a life"):
+            sk.wear_report(sk.LifeTracker().fit(frame, ends), frame, limit)
+    with pytest.raises(ValueError, match="needs limit=1"):
+        backtest(sk.LifeTracker(), frame, ends, 0.9)
+    with pytest.raises(ValueError, match="same unit"):
+        backtest(sk.WearTracker(), frame, wear, 0.0003)
+
+
+def test_a_tool_read_only_at_removal_wore_from_new():
+    cost = policy_cost([np.nan] * 9 + [0.31], [0] * 4 + [1] * 6, ["a"] * 10, range(1, 11), 0.3)
+    assert cost["cost"].iloc[0] == pytest.approx(4 / 9)
