@@ -9,11 +9,13 @@ from .estimators._comparators import CNNClassifier as CNNClassifier
 from .estimators._comparators import RNNClassifier as RNNClassifier
 from .estimators._comparators import TransformerClassifier as TransformerClassifier
 from .estimators._dense import DenseClassifier as DenseClassifier
+from .estimators._dense import DenseRegressor as DenseRegressor
 from .estimators._hi_mdtcn import HiMDTCNClassifier as HiMDTCNClassifier
 from .estimators._hi_mdtcn import HiMDTCNRegressor as HiMDTCNRegressor
 from .estimators._per_window import PerWindowClassifier as PerWindowClassifier
 from .estimators._resnet import MultiScaleResNetClassifier as MultiScaleResNetClassifier
 from .estimators._resnet import MultiScaleResNetRegressor as MultiScaleResNetRegressor
+from .estimators._svm import CalibratedSVC as CalibratedSVC
 from .features._fft import FFTSpectrum as FFTSpectrum
 from .features._signal import SignalFeatures as SignalFeatures
 from .features._vgg16 import VGG16Features as VGG16Features
@@ -24,6 +26,7 @@ from .imaging._spectrogram import STFTSpectrogram as STFTSpectrogram
 from .inspection._inspector import CutInspector as CutInspector
 from .preprocessing._butterworth import ButterworthFilter as ButterworthFilter
 from .preprocessing._clipper import OutlierClipper as OutlierClipper
+from .preprocessing._ranks import RankScaler as RankScaler
 from .preprocessing._resampler import Resampler as Resampler
 from .preprocessing._scaler import ChannelScaler as ChannelScaler
 from .preprocessing._segmenter import CutSegmenter as CutSegmenter
@@ -36,6 +39,7 @@ from .recipes import make_svm_pipeline as make_svm_pipeline
 from .recipes import make_vgg_bilstm_ga_pipeline as make_vgg_bilstm_ga_pipeline
 from .recipes import make_wear_tracker_pipeline as make_wear_tracker_pipeline
 from .selection._genetic import GAFeatureSelector as GAFeatureSelector
+from .wear._cross_fit import HeldOutEstimate as HeldOutEstimate
 from .wear._life import LifeTracker as LifeTracker
 from .wear._monitor import ToolMonitor as ToolMonitor
 from .wear._report import wear_report as wear_report

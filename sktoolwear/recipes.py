@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import QuantileTransformer
-from sklearn.svm import SVC
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 
 # Steps are looked up on the package as they are needed, so the SVM recipe never imports torch.
 import sktoolwear as steps
@@ -13,12 +14,14 @@ import sktoolwear as steps
 PHM2010_SENSORS = [[0, 1, 2], [3, 4, 5], [6]]
 # See CWTScalogram: without it, image networks take a faster machine for a more damaged one.
 LEVEL_WEIGHT = 0.3
+TRACKER_FEATURES = {"keep_columns": True, "n_bands": 0, "max_order": 0}
 
 
 def make_svm_pipeline(
     fs: float,
     *,
     random_state: Any = None,
+    task: str = "stage",
     channel_names: list[str] | None = None,
     rpm: float | str | None = None,
     n_teeth: int | None = None,
@@ -34,6 +37,8 @@ def make_svm_pipeline(
         Sampling rate in hertz.
     random_state : int, RandomState or None, default=None
         Passed to the model.
+    task : {"stage", "wear"}, default="stage"
+        ``"stage"`` learns any classes; ``"wear"`` ends in a regressor, which learns millimetres.
     channel_names, rpm, n_teeth
         As in :class:`SignalFeatures`.
     memory : str or joblib.Memory, default=None
@@ -50,14 +55,18 @@ def make_svm_pipeline(
     >>> list(make_svm_pipeline(fs=50_000).named_steps)
     ['segment', 'inspect', 'features', 'scale', 'model']
     """
+    if _is_wear(task):
+        # SVR's tube and penalty are in the target's unit.
+        model = TransformedTargetRegressor(SVR(C=10), transformer=StandardScaler())
+    else:
+        model = steps.CalibratedSVC(C=10, random_state=random_state)
     return Pipeline(
         [
             ("segment", steps.CutSegmenter(fs, duration=None)),
             ("inspect", steps.CutInspector(fs, rpm, n_teeth, channel_names=channel_names)),
             ("features", _feature_table(fs, channel_names, rpm, n_teeth)),
-            # Ranks, because a few extreme cuts would otherwise set a feature's scale.
-            ("scale", QuantileTransformer(n_quantiles=10, subsample=None)),
-            ("model", SVC(C=10, random_state=random_state)),
+            ("scale", steps.RankScaler()),
+            ("model", model),
         ],
         memory=memory,
     )
@@ -67,6 +76,7 @@ def make_random_forest_pipeline(
     fs: float,
     *,
     random_state: Any = None,
+    task: str = "stage",
     channel_names: list[str] | None = None,
     rpm: float | str | None = None,
     n_teeth: int | None = None,
@@ -82,6 +92,8 @@ def make_random_forest_pipeline(
         Sampling rate in hertz.
     random_state : int, RandomState or None, default=None
         Seeds the forest.
+    task : {"stage", "wear"}, default="stage"
+        ``"stage"`` learns any classes; ``"wear"`` ends in a regressor, which learns millimetres.
     channel_names, rpm, n_teeth
         As in :class:`SignalFeatures`.
     memory : str or joblib.Memory, default=None
@@ -98,12 +110,13 @@ def make_random_forest_pipeline(
     >>> list(make_random_forest_pipeline(fs=50_000).named_steps)
     ['segment', 'inspect', 'features', 'model']
     """
+    forest = RandomForestRegressor if _is_wear(task) else RandomForestClassifier
     return Pipeline(
         [
             ("segment", steps.CutSegmenter(fs, duration=None)),
             ("inspect", steps.CutInspector(fs, rpm, n_teeth, channel_names=channel_names)),
             ("features", _feature_table(fs, channel_names, rpm, n_teeth)),
-            ("model", RandomForestClassifier(200, random_state=random_state)),
+            ("model", forest(200, max_features="sqrt", random_state=random_state)),
         ],
         memory=memory,
     )
@@ -113,6 +126,7 @@ def make_hi_mdtcn_pipeline(
     fs: float,
     *,
     random_state: Any = None,
+    task: str = "stage",
     preset: str = "default",
     sensors: list[list[int]] | None = None,
     rpm: float | str = 10_400,
@@ -130,6 +144,8 @@ def make_hi_mdtcn_pipeline(
         Sampling rate in hertz.
     random_state : int, RandomState or None, default=None
         Seeds the network.
+    task : {"stage", "wear"}, default="stage"
+        ``"stage"`` learns any classes; ``"wear"`` ends in a regressor, which learns millimetres.
     preset : {"default", "paper"}, default="default"
         The default filters nothing and reads eight windows of a cut, so it suits any recording.
         ``"paper"`` takes one second of force, vibration and acoustic emission at over 10 kHz.
@@ -154,6 +170,7 @@ def make_hi_mdtcn_pipeline(
     >>> make_hi_mdtcn_pipeline(fs=50_000, preset="paper")["window"]
     Windower(size=1000)
     """
+    network = steps.HiMDTCNRegressor if _is_wear(task) else steps.HiMDTCNClassifier
     if _is_paper(preset):
         sensors = sensors or [list(channels) for channels in PHM2010_SENSORS]
         force, vibration = (*sensors, None)[:2]
@@ -165,7 +182,7 @@ def make_hi_mdtcn_pipeline(
             band if vibration else "passthrough",
             steps.ChannelScaler(),
             steps.Windower(1000),
-            steps.HiMDTCNClassifier(sensors, random_state=random_state),
+            network(sensors, random_state=random_state),
         ]
     else:
         stages = [
@@ -175,7 +192,7 @@ def make_hi_mdtcn_pipeline(
             "passthrough",
             steps.ChannelScaler(compress=True),
             steps.Windower("auto", n_windows=8, max_size=int(min(max(fs / 40, 256), 2048))),
-            steps.HiMDTCNClassifier(
+            network(
                 sensors or "each",
                 lr=1e-2,
                 lr_schedule="cosine",
@@ -183,9 +200,9 @@ def make_hi_mdtcn_pipeline(
                 module__kernel_size=31,
                 module__pooling="mean",
                 module__dropout=0.0,
-                criterion__label_smoothing=0.1,
                 optimizer__weight_decay=3e-3,
                 random_state=random_state,
+                **_softened_labels(task),
             ),
         ]
     names = ["segment", "inspect", "force", "vibration", "scale", "window", "model"]
@@ -193,7 +210,12 @@ def make_hi_mdtcn_pipeline(
 
 
 def make_resnet_pipeline(
-    fs: float, *, random_state: Any = None, preset: str = "default", memory: Any = None
+    fs: float,
+    *,
+    random_state: Any = None,
+    task: str = "stage",
+    preset: str = "default",
+    memory: Any = None,
 ) -> Pipeline:
     """Classify cuts from their scalograms, with the multi-scale ResNet.
 
@@ -205,6 +227,8 @@ def make_resnet_pipeline(
         Sampling rate in hertz.
     random_state : int, RandomState or None, default=None
         Seeds the network.
+    task : {"stage", "wear"}, default="stage"
+        ``"stage"`` learns any classes; ``"wear"`` ends in a regressor, which learns millimetres.
     preset : {"default", "paper"}, default="default"
         The default is a small network on small images. ``"paper"`` trains the full one on
         224 × 224 images for 100 epochs.
@@ -222,6 +246,9 @@ def make_resnet_pipeline(
     >>> make_resnet_pipeline(fs=20_000, preset="paper")["model"].max_epochs
     100
     """
+    network = (
+        steps.MultiScaleResNetRegressor if _is_wear(task) else steps.MultiScaleResNetClassifier
+    )
     if _is_paper(preset):
         stages: list[Any] = [
             steps.CutSegmenter(fs, duration=None, method="trim"),
@@ -229,7 +256,7 @@ def make_resnet_pipeline(
             steps.OutlierClipper(),
             steps.CWTScalogram(fs),
             steps.Colorizer(),
-            steps.MultiScaleResNetClassifier(random_state=random_state),
+            network(random_state=random_state),
         ]
     else:
         stages = [
@@ -238,15 +265,15 @@ def make_resnet_pipeline(
             "passthrough",
             steps.CWTScalogram(fs, n_scales=64, n_columns=8, level_weight=LEVEL_WEIGHT),
             steps.Colorizer("gray"),
-            steps.MultiScaleResNetClassifier(
+            network(
                 module__width=16,
                 module__blocks_per_stage=1,
                 lr=3e-3,
                 max_epochs=20,
                 batch_size=32,
                 cycle_epochs=None,
-                criterion__label_smoothing=0.1,
                 random_state=random_state,
+                **_softened_labels(task),
             ),
         ]
     names = ["segment", "inspect", "clip", "scalogram", "color", "model"]
@@ -257,6 +284,7 @@ def make_vgg_bilstm_ga_pipeline(
     fs: float,
     *,
     random_state: Any = None,
+    task: str = "stage",
     preset: str = "default",
     weights: Any = None,
     memory: Any = None,
@@ -272,6 +300,8 @@ def make_vgg_bilstm_ga_pipeline(
         Sampling rate in hertz.
     random_state : int, RandomState or None, default=None
         Seeds both networks and the search.
+    task : {"stage", "wear"}, default="stage"
+        ``"stage"`` learns any classes; ``"wear"`` ends in a regressor, which learns millimetres.
     preset : {"default", "paper"}, default="default"
         The default takes images of 128 × 32. ``"paper"`` takes 224 × 224, and feeds the BiLSTM one
         step of 25,088 values for each channel.
@@ -295,7 +325,9 @@ def make_vgg_bilstm_ga_pipeline(
     paper = _is_paper(preset)
     small = {"n_scales": 128, "n_columns": 32, "level_weight": LEVEL_WEIGHT}
     image: dict[str, Any] = {} if paper else small
-    bilstm = steps.BiLSTMClassifier(max_epochs=10, random_state=random_state)
+    recurrent = steps.BiLSTMRegressor if _is_wear(task) else steps.BiLSTMClassifier
+    dense = steps.DenseRegressor if _is_wear(task) else steps.DenseClassifier
+    bilstm = recurrent(max_epochs=10, random_state=random_state)
     source = {} if weights is None else {"weights": weights}
     return Pipeline(
         [
@@ -307,7 +339,7 @@ def make_vgg_bilstm_ga_pipeline(
             ("vgg", steps.VGG16Features(**source, steps="single" if paper else "time")),
             ("bilstm", _with_named_columns(bilstm)),
             ("select", steps.GAFeatureSelector(random_state=random_state)),
-            ("model", steps.DenseClassifier(random_state=random_state)),
+            ("model", dense(random_state=random_state)),
         ],
         memory=memory,
     )
@@ -398,7 +430,7 @@ def _tracker_pipeline(
         [
             ("segment", steps.CutSegmenter(fs, duration=None)),
             ("inspect", steps.CutInspector(fs, rpm, n_teeth, channel_names=names, on_fault="mark")),
-            ("features", _feature_table(fs, names, rpm, n_teeth, keep_columns=True)),
+            ("features", _feature_table(fs, names, rpm, n_teeth, **TRACKER_FEATURES)),
             ("model", tracker.set_params(features="signal")),
         ],
         memory=memory,
@@ -410,16 +442,23 @@ def _bounded_segmenter(fs: float) -> Any:
     return steps.CutSegmenter(fs, max_duration=max(1.0, 2**15 / fs))
 
 
-def _feature_table(
-    fs: float, names: Any, rpm: Any, n_teeth: Any, keep_columns: bool = False
-) -> Any:
-    features = steps.SignalFeatures(fs, names, rpm=rpm, n_teeth=n_teeth, keep_columns=keep_columns)
-    return _with_named_columns(features)
+def _feature_table(fs: float, names: Any, rpm: Any, n_teeth: Any, **options: Any) -> Any:
+    return _with_named_columns(steps.SignalFeatures(fs, names, rpm=rpm, n_teeth=n_teeth, **options))
 
 
 def _with_named_columns(step: Any) -> Any:
     """Give the next step the same feature names, whichever container the cuts come in."""
     return step.set_output(transform="pandas")
+
+
+def _is_wear(task: str) -> bool:
+    if task not in ("stage", "wear"):
+        raise ValueError(f'task must be "stage" or "wear"; got {task!r}.')
+    return task == "wear"
+
+
+def _softened_labels(task: str) -> dict[str, Any]:
+    return {} if _is_wear(task) else {"criterion__label_smoothing": 0.1}
 
 
 def _is_paper(preset: str) -> bool:

@@ -67,6 +67,7 @@ CASES = [
     Case(sk.BiLSTMClassifier(**QUICK, module__hidden_size=16), SEQUENCES, False),
     Case(sk.BiLSTMRegressor(**QUICK, module__hidden_size=16), SEQUENCES, False),
     Case(sk.DenseClassifier(**QUICK), (5,), False),
+    Case(sk.DenseRegressor(**QUICK), (5,), False),
     Case(sk.CNNClassifier(**QUICK), SIGNALS, False),
     Case(sk.RNNClassifier(**QUICK), SIGNALS, False),
     Case(sk.TransformerClassifier(**QUICK), SIGNALS, False),
@@ -77,12 +78,18 @@ EXEMPT = {
     "VGG16Features": "needs colour images of 32 × 32 or more",
     "WearTracker": "needs a DataFrame with tools and ages",
     "LifeTracker": "needs a DataFrame with tools and ages",
+    "HeldOutEstimate": "needs a DataFrame with tools",
     "WearStager": "takes exactly one column",
 }
-CHECKED = [c.estimator for c in CASES if type(c.estimator).__name__ not in EXEMPT] + [SELECTOR]
+CHECKED = [c.estimator for c in CASES if type(c.estimator).__name__ not in EXEMPT]
+CHECKED += [SELECTOR, sk.RankScaler(), sk.CalibratedSVC()]
 SKORCH = {
     "check_no_attributes_set_in_init": "skorch sets history_ and its registries in __init__",
     "check_methods_subset_invariance": "float32 sums round by batch size; ours allows 1e-4",
+}
+SVM = {
+    f"check_sample_weight_equivalence_on_{kind}_data": "repeated rows fall into other folds"
+    for kind in ("dense", "sparse")
 }
 INSPECTOR = {
     "check_estimators_dtypes": "cast to integers, a row is all zeros, and transform refuses it",
@@ -102,6 +109,8 @@ def name_of(value):
 def expected_failures(estimator):
     if isinstance(estimator, sk.CutInspector):
         return INSPECTOR
+    if isinstance(estimator, sk.CalibratedSVC):
+        return SVM
     return SKORCH if hasattr(estimator, "module") else {}
 
 

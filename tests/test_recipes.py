@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 import sktoolwear as sk
-from benchmarks.data import nasa, uestc
+from benchmarks.data import hit, nasa, uestc
 from sktoolwear.evaluation import compare
 
 PAPERS = ["hi_mdtcn", "resnet", "vgg_bilstm_ga"]
@@ -168,3 +168,22 @@ def test_a_gpu_fit_answers_alike_on_the_cpu(recipe, milling, name):
     on_gpu = model.predict_proba(milling.data)
     model.set_params(**{key: "cpu" for key in model.get_params() if key.endswith("__device")})
     np.testing.assert_allclose(model.predict_proba(milling.data), on_gpu, atol=0.05)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_the_wear_task_learns_millimetres(recipe, rng, name):
+    wear = rng.uniform(0.05, 0.4, 48)
+    cuts = rng.normal(size=(48, 1, 400)) * (1 + 10 * wear[:, None, None])
+    model = recipe(name, 1000, task="wear").set_params(segment="passthrough", inspect="passthrough")
+    assert model.fit(cuts[:36], wear[:36]).score(cuts[36:], wear[36:]) > 0.3
+    with pytest.raises(ValueError, match='"stage" or "wear"'):
+        recipe(name, 1000, task="regression")
+
+
+def test_the_speed_lets_the_svm_know_bearings_at_an_unseen_one(real_data):
+    cuts = hit()
+    model = sk.make_svm_pipeline(cuts.fs, rpm="rpm")
+    found = cross_val_predict(
+        model, cuts.frame, cuts.target, groups=cuts.groups, cv=LeaveOneGroupOut()
+    )
+    assert np.mean(found == cuts.target) >= 0.98

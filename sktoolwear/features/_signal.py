@@ -1,6 +1,8 @@
 """The usual condition indicators of a signal, as a table."""
 
 from collections.abc import Sequence
+from itertools import repeat
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -9,10 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base import COUNT, POSITIVE, CutTransformer
 from .._checks import check_below_nyquist
-from .._compat import output_format, set_output
+from .._compat import Interval, output_format, set_output
 from .._containers import INSPECTION, SIGNAL, object_array
 from .._rows import Rows, Shape
 from .._spectra import decibels, welch_power
+from ._bands import band_shares, order_shares, visible_orders
 from ._indicators import (
     SPECTRAL_NAMES,
     TIME_NAMES,
@@ -24,6 +27,10 @@ from ._indicators import (
 )
 
 N_HARMONICS = 5
+# The narrow bands span eight octaves, unless that reaches below the spectrum's second bin.
+BAND_OCTAVES = 8
+# A mean this small against the standard deviation is what rounding leaves of a centred signal.
+MEAN_RESOLUTION = 1e-5
 
 
 class SignalFeatures(CutTransformer):
@@ -40,11 +47,16 @@ class SignalFeatures(CutTransformer):
     channel_names : list of str, default=None
         The columns' prefixes; ``None`` gives ``ch0``, ``ch1`` and so on.
     rpm : float or str, default=None
-        Spindle speed in revolutions a minute, or the frame's column that holds it. With `n_teeth`,
-        it adds the amplitudes of the first five tooth-passing harmonics, as far as they lie below
-        ``fs / 2`` for the slowest training cut. One that a faster cut takes beyond that is 0.
+        Spindle speed in revolutions a minute, or the frame's column that holds it. It adds the
+        order spectra of the signal and of its envelope, in the same columns at every speed.
     n_teeth : int, default=None
-        The cutter's number of teeth.
+        The cutter's number of teeth. With `rpm`, it adds the amplitudes of the first five
+        tooth-passing harmonics, as far as they lie below ``fs / 2`` for the slowest training cut.
+        One that a faster cut takes beyond that is 0.
+    n_bands : int, default=48
+        Log-spaced bands that give the spectrum's shape without its level.
+    max_order : float, default=16
+        The order spectra end here, or at ``fs / 2`` for the fastest training cut. 0 omits them.
     keep_columns : bool, default=False
         Whether a frame's other columns follow the features, in a pandas DataFrame whose
         ``attrs["context"]`` lists them. :class:`WearTracker` takes none of those for a feature.
@@ -53,6 +65,10 @@ class SignalFeatures(CutTransformer):
     ----------
     n_fft_ : int
         Samples in a segment of the Welch spectrum. It depends on `fs` and the slowest speed.
+    band_edges_ : ndarray of shape (n_bands + 1,)
+        The edges of the bands, in hertz.
+    orders_ : ndarray
+        The centres of the order bands.
 
     Examples
     --------
@@ -68,12 +84,17 @@ class SignalFeatures(CutTransformer):
     n_fft_: int
     band_weights_: np.ndarray
     band_splits_: list[int]
+    band_edges_: np.ndarray
+    orders_: np.ndarray
+    mean_resolution_: float
     column_names_: list[str]
     _parameter_constraints = {
         "fs": [POSITIVE],
         "channel_names": ["array-like", None],
         "rpm": [POSITIVE, str, None],
         "n_teeth": [COUNT, None],
+        "n_bands": [Interval(Integral, 0, None, closed="left")],
+        "max_order": [Interval(Real, 0, None, closed="left")],
         "keep_columns": ["boolean"],
     }
 
@@ -84,12 +105,16 @@ class SignalFeatures(CutTransformer):
         *,
         rpm: float | str | None = None,
         n_teeth: int | None = None,
+        n_bands: int = 48,
+        max_order: float = 16,
         keep_columns: bool = False,
     ) -> None:
         self.fs = fs
         self.channel_names = channel_names
         self.rpm = rpm
         self.n_teeth = n_teeth
+        self.n_bands = n_bands
+        self.max_order = max_order
         self.keep_columns = keep_columns
 
     # The output is a table, so scikit-learn's set_output applies. `_wrap` follows it: its own
@@ -110,11 +135,12 @@ class SignalFeatures(CutTransformer):
                 f"channel_names must give {self.n_channels_in_} distinct names, one for each "
                 f"channel of the cuts; got {names}."
             )
-        if (self.rpm is None) != (self.n_teeth is None):
+        if self.n_teeth and self.rpm is None:
             raise ValueError("Tooth-passing harmonics need both rpm and n_teeth. Give both.")
 
         # The slowest cut needs the longest segment, and has the most harmonics below fs / 2.
-        rpm = min(self._speeds(rows), default=None)
+        speeds = self._speeds(rows)
+        rpm = min(speeds, default=None)
         self.n_fft_ = self._segment_size(rpm)
         self.band_weights_ = np.vstack(
             [
@@ -124,12 +150,21 @@ class SignalFeatures(CutTransformer):
             ]
         ).astype(np.float32)
         self.band_splits_ = [len(octaves), len(octaves) + len(packets)]
+        lowest = max(0.5 ** (BAND_OCTAVES + 1), 2 / self._segment_size(None))
+        self.band_edges_ = self.fs * np.geomspace(lowest, 0.5, self.n_bands + 1)
+        self.orders_ = (
+            visible_orders(self.max_order, max(speeds) / 60 / self.fs) if speeds else np.array([])
+        )
+        self.mean_resolution_ = MEAN_RESOLUTION
         indicators = [
             *TIME_NAMES,
             *SPECTRAL_NAMES,
             *(f"octave{index}_db" for index in range(len(octaves))),
             *(f"packet{index}_share" for index in range(len(packets))),
             *(f"tooth{index + 1}_amplitude" for index in range(len(teeth))),
+            *(f"band{index}_db" for index in range(self.n_bands)),
+            *(f"order{order:g}_db" for order in self.orders_),
+            *(f"envelope_order{order:g}_db" for order in self.orders_),
         ]
         self.column_names_ = [f"{name}_{indicator}" for name in names for indicator in indicators]
         self._check_no_clash(self._kept(self._frame_columns()))
@@ -138,8 +173,7 @@ class SignalFeatures(CutTransformer):
         return (len(self.column_names_),)
 
     def _transform(self, rows: Rows) -> Any:
-        # For one speed, `band_weights_` holds the harmonics already.
-        speeds = self._speeds(rows) if isinstance(self.rpm, str) else []
+        speeds = self._speeds(rows)
         table = self._map_spans(
             rows, lambda span: self._transform_batch(rows.read(span), speeds[span])
         )
@@ -152,11 +186,14 @@ class SignalFeatures(CutTransformer):
 
     def _transform_batch(self, batch: np.ndarray, speeds: Sequence[float] = ()) -> np.ndarray:
         in_time, scaled, scale = time_indicators(batch, self.fs)
+        mean, deviation = in_time[..., 0], in_time[..., 1]
+        mean[np.abs(mean) < self.mean_resolution_ * deviation] = 0
         # The spectrum of the rescaled signal neither overflows nor underflows float32.
         power = welch_power(scaled, self.n_fft_)
         bands = np.vecdot(power[..., None, :], self.band_weights_).astype(float)
         octaves, packets, teeth = np.split(bands, self.band_splits_, axis=-1)
-        for cut, rpm in enumerate(speeds):
+        # For one speed, `band_weights_` holds the harmonics already.
+        for cut, rpm in enumerate(speeds if self.n_teeth and isinstance(self.rpm, str) else ()):
             n_fft, weights = self._segment_size(rpm), self._tooth_weights(rpm)[: teeth.shape[-1]]
             own = power[cut] if n_fft == self.n_fft_ else welch_power(scaled[cut], n_fft)
             teeth[cut] = 0
@@ -167,17 +204,22 @@ class SignalFeatures(CutTransformer):
             decibels(np.sqrt(octaves.clip(1e-12)) * scale),
             packets / packets.sum(axis=-1, keepdims=True).clip(1e-30),
             np.sqrt(2 * teeth) * scale,
+            band_shares(power, self.band_edges_ / self.fs),
         ]
+        if len(self.orders_):
+            turns = np.divide(speeds, 60 * self.fs)
+            columns.append(np.stack(list(map(order_shares, scaled, turns, repeat(self.orders_)))))
         return np.concatenate(columns, axis=-1).reshape(len(batch), -1)
 
     def _speeds(self, rows: Rows) -> list[float]:
-        if self.rpm is None or self.n_teeth is None:
+        if self.rpm is None:
             return []
         speeds = rows.per_cut(self.rpm, "rpm")
         fastest = int(np.argmax(speeds))
         cut = f"{rows.name(fastest)}: " if isinstance(self.rpm, str) else ""
         try:
-            check_below_nyquist(speeds[fastest] * self.n_teeth / 60, self.fs, "rpm * n_teeth / 60")
+            name = "rpm * n_teeth / 60" if self.n_teeth else "rpm / 60"
+            check_below_nyquist(speeds[fastest] * (self.n_teeth or 1) / 60, self.fs, name)
         except ValueError as error:
             raise ValueError(f"{cut}{error}") from None
         return speeds
@@ -185,7 +227,7 @@ class SignalFeatures(CutTransformer):
     def _segment_size(self, rpm: float | None) -> int:
         # About a sixteenth of a second, and eight turns to part harmonics from run-out sidebands.
         exponent = np.clip(round(np.log2(self.fs / 16)), 8, 14)
-        if rpm:
+        if rpm and self.n_teeth:
             exponent = np.clip(np.ceil(np.log2(8 * self.fs * 60 / rpm)), exponent, 20)
         return 2 ** int(exponent)
 

@@ -77,7 +77,7 @@ def test_tooth_harmonics():
     features = features_of(3 * np.sin(phase) + np.sin(3 * phase), rpm=1037 * 15, n_teeth=4)
     assert_allclose(features.filter(like="tooth"), [3, 0, 1], atol=0.02)
     with pytest.raises(ValueError, match="both rpm and n_teeth"):
-        features_of(phase, rpm=1000)
+        features_of(phase, n_teeth=4)
 
 
 def test_length_does_not_matter(coloured):

@@ -36,6 +36,7 @@ def is_ours(cls: Any) -> bool:
         isinstance(cls, type)
         and cls.__module__.startswith("sktoolwear.")
         and cls.__name__ in import_module("sktoolwear").__all__
+        and not hasattr(cls, "_is_stored_whole")
     )
 
 

@@ -1,0 +1,98 @@
+"""A support-vector classifier whose probabilities agree with its answers."""
+
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from sklearn.model_selection import PredefinedSplit, StratifiedKFold, cross_val_predict
+from sklearn.svm import SVC
+from sklearn.utils import column_or_1d
+
+N_FOLDS = 3
+TEMPERATURES = (0.05, 20.0)
+
+
+class CalibratedSVC(SVC):
+    """:class:`~sklearn.svm.SVC` with probabilities, and with all of its parameters.
+
+    The most probable class is always the predicted one.
+
+    Attributes
+    ----------
+    temperature_ : float
+        Divides the margins before the softmax. It is 1 if a class has a single training row.
+
+    Notes
+    -----
+    A class's score is its smallest one-against-one margin. The temperature minimises the log loss
+    of the scores' softmax on three folds. Those are not shuffled, so where rows come tool by tool,
+    they mostly hold out whole tools. As in [1]_, the targets are softened by ``1 / (n + 2)``, so
+    that classes which separate perfectly still leave some doubt.
+
+    References
+    ----------
+    .. [1] J. Platt, "Probabilistic outputs for support vector machines and comparisons to
+       regularized likelihood methods", 1999.
+
+    Examples
+    --------
+    >>> from sktoolwear import CalibratedSVC
+    >>> model = CalibratedSVC().fit([[0], [1], [2], [7], [8], [9]], ["sharp"] * 3 + ["worn"] * 3)
+    >>> model.predict_proba([[1], [4.5]]).round(1)
+    array([[0.9, 0.1],
+           [0.5, 0.5]])
+    """
+
+    temperature_: float
+    # Most of its state is scikit-learn's, which a model file holds as it is.
+    _is_stored_whole = True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit as :class:`~sklearn.svm.SVC` does, and then the temperature."""
+        super().fit(X, y, sample_weight)
+        y, self.temperature_ = column_or_1d(y), 1.0
+        is_own = y[:, None] == self.classes_
+        weights = np.ones(len(y)) if sample_weight is None else np.full(len(y), sample_weight)
+        if (rarest := is_own[weights > 0].sum(axis=0).min()) < 2:
+            return self
+        # Only rows with weight are dealt out, so that every fold trains on every class.
+        fold = np.zeros(len(y), int)
+        splits = StratifiedKFold(min(N_FOLDS, rarest)).split(y[weights > 0], y[weights > 0])
+        for number, (_, test) in enumerate(splits):
+            fold[np.flatnonzero(weights > 0)[test]] = number
+        plain = SVC(**self.get_params() | {"decision_function_shape": "ovo", "break_ties": False})
+        options = {"method": "decision_function", "params": {"sample_weight": weights}}
+        scores = self._scores(cross_val_predict(plain, X, y, cv=PredefinedSplit(fold), **options))
+        targets = weights[:, None] * (len(y) * is_own + 2 / len(self.classes_))
+
+        def loss(temperature: float) -> float:
+            return -np.sum(targets * log_softmax(scores / temperature, axis=1))
+
+        self.temperature_ = float(minimize_scalar(loss, bounds=TEMPERATURES).x)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's probability of each class, of shape ``(n_rows, n_classes)``."""
+        pairwise = copy(self).set_params(decision_function_shape="ovo").decision_function(X)
+        return softmax(self._scores(pairwise) / self.temperature_, axis=1)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the logarithm of :meth:`predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's most probable label."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _scores(self, pairwise: np.ndarray) -> np.ndarray:
+        """Return each class's margin over its strongest rival."""
+        n_classes = len(self.classes_)
+        # With two classes, scikit-learn flattens the margins and turns their sign.
+        pairwise = -pairwise[:, None] if n_classes == 2 else pairwise
+        first, second = np.triu_indices(n_classes, 1)
+        margins = np.full((len(pairwise), n_classes, n_classes), np.inf)
+        margins[:, first, second], margins[:, second, first] = pairwise, -pairwise
+        return margins.min(axis=2)
