@@ -16,12 +16,14 @@ from sklearn.utils._param_validation import (
     validate_params,
 )
 from sklearn.utils._set_output import _get_output_config
+from sklearn.utils.validation import _check_sample_weight as check_sample_weight
 
 __all__ = [
     "HasMethods",
     "Interval",
     "Options",
     "StrOptions",
+    "check_sample_weight",
     "register_worker_reducer",
     "safe_indexing",
     "set_output",
@@ -54,6 +56,11 @@ def raised_by(error: BaseException, kind: type) -> bool:
     return isinstance(frame.f_locals.get("self"), kind)
 
 
+def predefined_dataset(split: Any) -> Any:
+    """Return the data set that skorch's ``predefined_split`` was given; None for other splits."""
+    return getattr(split, "keywords", {}).get("valid_ds")
+
+
 class SkorchInternals:
     """Mix in before a skorch net: its private methods that `Network` calls or replaces."""
 
@@ -63,6 +70,12 @@ class SkorchInternals:
 
     def _build_callbacks(self: Any) -> None:
         self._initialize_callbacks()
+
+    def _build_criterion(self: Any) -> None:
+        self._initialize_criterion()
+
+    def _build_optimizer(self: Any) -> None:
+        self._initialize_optimizer()
 
     def _fit_loop_for(self: Any, method: str, X: Any, y: Any, fit_params: dict) -> None:
         """Run the epochs, with metadata routed as for the public `method`."""

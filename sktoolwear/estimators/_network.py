@@ -1,8 +1,7 @@
 """The skorch base: what makes a skorch net behave as a scikit-learn estimator."""
 
-import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral
@@ -13,17 +12,41 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
-from skorch.callbacks import EarlyStopping
+from skorch.callbacks import Callback, EarlyStopping
 from skorch.utils import is_dataset
 
 from .._base import COUNT, POSITIVE
-from .._compat import Interval, Options, SkorchInternals, StrOptions, raised_by
+from .._compat import (
+    Interval,
+    Options,
+    SkorchInternals,
+    StrOptions,
+    check_sample_weight,
+    predefined_dataset,
+    raised_by,
+)
 from .._compat import validate_parameter_constraints as validate_constraints
 from .._rows import Rows, Shape
 from .._torch import resolve_device, to_tensor
 from .._validation import SEQUENCES, TABLE, Layout, ReadsCuts, read_rows
+from ._batches import (
+    RowDataset,
+    contents,
+    cuts_of,
+    flattened,
+    has_sampler,
+    seeded,
+    training_loader,
+    without_weightless,
+)
 from ._state import ArrayStateMixin
-from ._training import CosineSchedule, EpochBar, RowDataset, StopOnDivergence, settle_batch_norm
+from ._training import (
+    CosineSchedule,
+    EpochBar,
+    StopOnDivergence,
+    check_needs_no_split,
+    settle_batch_norm,
+)
 
 PREDICTION_BATCH_VALUES = 2**22
 SETTLING_BATCHES = 8
@@ -39,7 +62,8 @@ lr, max_epochs, batch_size : float, int, int
     cycle_epochs : int or None
         Epochs in one cosine cycle; ``None`` is `max_epochs`.
     random_state : int, RandomState or None
-        Decides the initial weights, the shuffling and dropout. A fit on a CPU is repeatable.
+        Decides the initial weights, the shuffling, dropout and a random ``ValidSplit``. A fit on a
+        CPU is repeatable.
     device : str
         ``"auto"``, the default, takes a CUDA device if there is one.
     verbose : int
@@ -95,7 +119,7 @@ class Network(
         }
         super().__init__(module, **defaults | kwargs)
 
-    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Train from new weights or, with ``warm_start=True``, from the present ones.
 
         Parameters
@@ -104,6 +128,8 @@ class Network(
             The cuts, all of one shape.
         y : array-like of shape (n_cuts,)
             The targets.
+        sample_weight : array-like of shape (n_cuts,), default=None
+            Each cut's weight in the loss. Only their ratios count, and zero leaves a cut out.
         **fit_params
             Passed to ``train_split``, such as ``groups``.
 
@@ -113,12 +139,14 @@ class Network(
             The fitted network.
         """
         restart = not (self.warm_start and self.initialized_)
-        return self._train(X, y, None, restart, "fit", fit_params)
+        return self._train(X, y, sample_weight, None, restart, "fit", fit_params)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, **fit_params: Any) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, **fit_params: Any
+    ) -> Self:
         """Train for `max_epochs` more. The first call may list all `classes` that will occur."""
         restart = not self.initialized_
-        return self._train(X, y, classes, restart, "partial_fit", fit_params)
+        return self._train(X, y, sample_weight, classes, restart, "partial_fit", fit_params)
 
     def transform(self, X: Any) -> Any:
         """Return the features that the last layer sees.
@@ -138,7 +166,14 @@ class Network(
         return rows.as_table(features, self.get_feature_names_out)
 
     def _train(
-        self, X: Any, y: Any, classes: Any, restart: bool, method: str, fit_params: dict
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        classes: Any,
+        restart: bool,
+        method: str,
+        fit_params: dict,
     ) -> Self:
         params = self.get_params(deep=False)
         validate_constraints(self._parameter_constraints, params, type(self).__name__)
@@ -147,38 +182,64 @@ class Network(
         if restart:
             self.input_shape_ = rows.shapes[0]
             self._learn_targets(y, classes)
-        dataset = RowDataset(rows, self._encode_targets(y))
+        targets = self._encode_targets(y)
+        if weights is not None:
+            weights = check_sample_weight(weights, targets, dtype=float, ensure_non_negative=True)
+            if not weights.any():  # scikit-learn 1.8 may let this through
+                raise ValueError("sample_weight is zero for every cut. Give some a positive one.")
+        dataset = RowDataset(rows, targets, weights)
+        self._learn_loss(targets, weights, restart)
+        # A later partial_fit may see one class only: its batches say too little to batch norm.
+        settles = restart or method == "fit"
+        self._settles_each_epoch = settles and self.max_epochs > 0 and self._is_watched
         try:
             with self._seeded(0 if restart else len(self.history)):
                 if restart:
                     self.initialize()
                 elif not hasattr(self, "callbacks_"):
                     self._build_callbacks()
-                self.notify("on_train_begin", X=dataset, y=dataset.targets)
+                if not self.train_split:
+                    check_needs_no_split(self.callbacks_)
+                self.notify("on_train_begin", X=dataset, y=targets)
                 # Unlike skorch's partial_fit, the loop itself lets Ctrl-C through.
                 self._run_epochs(dataset, method, fit_params)
-                self.notify("on_train_end", X=dataset, y=dataset.targets)
-                # A later partial_fit may see one class only: its batches say too little.
-                if restart or method == "fit":
-                    self._settle(self._training_rows)
+                if settles and not self._settles_each_epoch:
+                    self._settle(self.get_iterator(self._training_rows, training=True))
+                self.notify("on_train_end", X=dataset, y=targets)
         except BaseException:
             self.initialized_ = not restart
             raise
         finally:
             self.__dict__.pop("_training_rows", None)
+            del self._settles_each_epoch
         return self
+
+    @property
+    def _is_watched(self) -> bool:
+        """Whether a validation score or a user's callback looks at the network between epochs."""
+        replaced = any(name.startswith("callbacks__") for name in vars(self))
+        return bool(self.train_split or self.callbacks or replaced)
 
     def _run_epochs(self, dataset: RowDataset, method: str, fit_params: dict) -> None:
         try:
-            self._fit_loop_for(method, dataset, dataset.targets, fit_params)
+            self._fit_loop_for(method, dataset, dataset.y, fit_params)
         except KeyboardInterrupt as interrupt:
             # skorch's EarlyStopping raises KeyboardInterrupt too, from its own on_epoch_end.
             if not raised_by(interrupt, EarlyStopping):
                 raise
 
-    def _settle(self, dataset: Any) -> None:
-        batches = islice(self.get_iterator(dataset, training=True), SETTLING_BATCHES)
-        settle_batch_norm(self.module_, (x.to(self._device) for x, _ in batches))
+    def _settle(self, loader: Iterable[Any]) -> None:
+        # The shuffling draws from a copy of the generator, so watching a fit does not change it.
+        with torch.random.fork_rng(devices=[]):
+            batches = islice(loader, SETTLING_BATCHES)
+            settle_batch_norm(self.module_, (cuts_of(x).to(self._device) for x, _ in batches))
+
+    def _read_dataset(self, dataset: Any) -> RowDataset:
+        """Convert a user's data set as ``fit`` converts ``X`` and ``y``."""
+        if isinstance(dataset, torch.utils.data.Subset):
+            return self._read_dataset(dataset.dataset).take(list(dataset.indices))
+        X, y = contents(dataset)
+        return RowDataset(self._read_fitted(X), self._encode_targets(y))
 
     @contextmanager
     def _seeded(self, offset: int) -> Iterator[None]:
@@ -264,19 +325,31 @@ class Network(
         return self._module_sizes() | own | params
 
     def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> tuple:
-        """Split as skorch does, and note which rows train."""
-        self._training_rows, valid = super().get_split_datasets(X, y, **fit_params)
-        return self._training_rows, valid
+        """Split as skorch does, under `random_state`, and note which rows train."""
+        train, valid = self.get_dataset(X, y), None
+        if (predefined := predefined_dataset(self.train_split)) is not None:
+            valid = self._read_dataset(predefined)
+        elif self.train_split:
+            split = seeded(self.train_split, check_random_state(self.random_state).randint(2**31))
+            train, valid = map(flattened, split(train, y, **fit_params))
+        # A sampler's indices count every row.
+        if not has_sampler(self.get_params_for("iterator_train")):
+            train = without_weightless(train)
+        self._training_rows = train
+        return train, without_weightless(valid)
 
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:
-        """Return a loader whose training batches are as equal in size as they can be."""
-        params = self.get_params_for("iterator_train")
-        if not training or "batch_size" in params or self.batch_size == -1:
+        """Return a loader, which in training has no tiny batch."""
+        if not training:
             return super().get_iterator(dataset, training)
-        n_batches = math.ceil(len(dataset) / self.batch_size)
-        return self.iterator_train(
-            dataset, batch_size=math.ceil(len(dataset) / n_batches), **params
-        )
+        params = self.get_params_for("iterator_train")
+        return training_loader(self.iterator_train, dataset, self.batch_size, params)
+
+    def run_single_epoch(self, iterator: Any, training: bool, *args: Any, **kwargs: Any) -> None:
+        """Run one pass, and settle batch norm before validation or a callback sees the network."""
+        super().run_single_epoch(iterator, training, *args, **kwargs)
+        if training and getattr(self, "_settles_each_epoch", False):
+            self._settle(iterator)
 
     def forward_iter(self, X: Any, training: bool = False, device: Any = "cpu") -> Iterator[Any]:
         """Yield the module's output, batch by batch."""
@@ -287,18 +360,52 @@ class Network(
 
     def infer(self, x: Any, groups: Any = None, **fit_params: Any) -> torch.Tensor:
         """Run the module on one batch. ``groups`` is meant for ``train_split`` alone."""
-        return self.module_(x.to(self._device), **fit_params)
+        return self.module_(cuts_of(x).to(self._device), **fit_params)
 
     def check_data(self, X: Any, y: Any = None) -> None:
         """Do nothing: the data was checked when it was read."""
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters as skorch does. A new ``device`` moves a fitted network there."""
-        # Once fitted, skorch refuses the loaders' parameters, and forgets the optimiser's on refit.
-        loaders = {key: params.pop(key) for key in list(params) if key.startswith("iterator_")}
-        super().set_params(**params)
-        optimizer = {key: value for key, value in params.items() if key.startswith("optimizer__")}
-        self.__dict__.update(loaders | optimizer)
-        if "device" in params:
+        """Set parameters. A fitted network keeps its weights, unless the module changes.
+
+        A new ``module`` or ``module__*`` value leaves it unfitted. A new ``device`` moves it there.
+        """
+        if self.initialized_:
+            params = self._changes(params)
+        components = {key: key.partition("__")[0] for key in params}
+        if self.initialized_ and "module" in components.values():
+            self.initialized_, self.history_ = False, None
+        # Once fitted, skorch refuses these, or answers them with new weights.
+        own = ("iterator_train", "iterator_valid", "dataset", "compile")
+        direct = [key for key in params if components[key] in own or key == "optimizer"]
+        # It would also forget the optimiser's on refit, and build the old callbacks.
+        both = [key for key in params if key.startswith("optimizer__") or key == "callbacks"]
+        self.__dict__.update({key: params[key] for key in direct + both})
+        if self.initialized_ and "optimizer" in params:
+            self._build_optimizer()
+        super().set_params(**{key: params[key] for key in params if key not in direct})
+        if {"device", "compile"} & set(components.values()):
             self.__setstate__(self.__getstate__())
         return self
+
+    def _changes(self, params: dict[str, Any]) -> dict[str, Any]:
+        """Leave out the components' parameters that are as they were: skorch would rebuild them."""
+        present = self.get_params() | self.get_params(deep=False)
+        return {
+            key: value
+            for key, value in params.items()
+            if key == "callbacks"
+            or key.partition("__")[0] not in self.prefixes_
+            or key not in present
+            or not _is_same(value, present[key])
+        }
+
+
+def _is_same(new: Any, old: Any) -> bool:
+    if new is old or type(new) is not type(old):
+        return new is old
+    if isinstance(new, Callback):  # get_params makes the default ones anew
+        return _is_same(sorted(new.get_params().items()), sorted(old.get_params().items()))
+    if isinstance(new, list | tuple):
+        return len(new) == len(old) and all(map(_is_same, new, old))
+    return isinstance(new, str | int | float) and new == old

@@ -26,6 +26,7 @@ _REBUILT = {
     "_criteria",
     "_optimizers",
     "_training_rows",
+    "_settles_each_epoch",
 }
 _COMPONENT_TYPES = {
     "module": torch.nn.Module,

@@ -12,6 +12,7 @@ from skorch.utils import is_dataset
 
 from .._checks import check_labelled
 from ._network import Network
+from ._training import weighted_loss
 
 
 class NetworkClassifier(Network, NeuralNetClassifier):
@@ -32,17 +33,19 @@ class NetworkClassifier(Network, NeuralNetClassifier):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each cut's probability of each class, of shape ``(n_cuts, n_classes)``."""
-        return self.forward(X).softmax(dim=1).numpy()
+        return self.forward(X).detach().softmax(dim=1).numpy()
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each cut's most probable label."""
-        indices = self.forward(X).numpy().argmax(axis=1)
+        indices = self.forward(X).detach().numpy().argmax(axis=1)
         # skorch's scoring callbacks pass a data set, and compare with its encoded targets.
         return indices if is_dataset(X) else self.classes_[indices]
 
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Any:
         """Return the criterion's value for logits."""
-        return self.criterion_(y_pred.log_softmax(dim=1), y_true.to(y_pred.device))
+        return weighted_loss(
+            self.criterion_, y_pred.log_softmax(dim=1), y_true.to(y_pred.device), X
+        )
 
     def get_params_for(self, prefix: str) -> dict[str, Any]:
         """Return a component's arguments. The criterion's include the class weights."""
@@ -60,13 +63,26 @@ class NetworkClassifier(Network, NeuralNetClassifier):
         check_classification_targets(y)
         classes = self.classes if classes is None else classes
         self.labels_ = np.unique(y if classes is None else classes)
-        self.class_weight_ = None
-        if self.class_weight is not None:
-            present = np.unique(y)
-            self.class_weight_ = np.ones(len(self.labels_))
-            self.class_weight_[self._encode_targets(present)] = compute_class_weight(
-                self.class_weight, classes=present, y=y
-            )
+
+    def _learn_loss(self, y: np.ndarray, weights: np.ndarray | None, restart: bool) -> None:
+        class_weight = self._class_weights(y, weights)
+        before: Any = class_weight if restart else self.class_weight_
+        self.class_weight_ = class_weight
+        if not np.array_equal(class_weight, before):
+            self._build_criterion()
+
+    def _class_weights(self, y: np.ndarray, weights: np.ndarray | None) -> Any:
+        if self.class_weight is None:
+            return None
+        if weights is not None:
+            y, weights = y[weights > 0], weights[weights > 0]
+        # A class without rows has no share to balance.
+        known = np.unique(y) if self.class_weight == "balanced" else np.arange(self._n_outputs)
+        class_weight = np.ones(self._n_outputs)
+        class_weight[known] = compute_class_weight(
+            self.class_weight, classes=self.labels_[known], y=self.labels_[y], sample_weight=weights
+        )
+        return class_weight
 
     def _encode_targets(self, y: Any) -> np.ndarray:
         y = column_or_1d(check_labelled(y))
@@ -87,7 +103,7 @@ class NetworkRegressor(Network, NeuralNetRegressor):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each cut's estimate, of shape ``(n_cuts,)``."""
-        return self.forward(X).numpy()[:, 0] * self.target_scale_ + self.target_mean_
+        return self.forward(X).detach().numpy()[:, 0] * self.target_scale_ + self.target_mean_
 
     @property
     def predict_proba(self) -> Any:
@@ -97,11 +113,16 @@ class NetworkRegressor(Network, NeuralNetRegressor):
     def get_loss(self, y_pred: Any, y_true: Any, X: Any = None, training: bool = False) -> Any:
         """Return the criterion's value on the standardised target."""
         standard = (y_true - self.target_mean_) / self.target_scale_
-        return self.criterion_(y_pred[:, 0], standard.to(y_pred))
+        return weighted_loss(self.criterion_, y_pred[:, 0], standard.to(y_pred), X)
 
     def _learn_targets(self, y: Any, classes: Any) -> None:
-        y = self._encode_targets(column_or_1d(check_labelled(y), warn=True))
-        self.target_mean_, self.target_scale_ = float(y.mean()), float(y.std()) or 1.0
+        column_or_1d(check_labelled(y), warn=True)
+
+    def _learn_loss(self, y: np.ndarray, weights: np.ndarray | None, restart: bool) -> None:
+        if restart:
+            self.target_mean_ = float(np.average(y, weights=weights))
+            variance = np.average((y - self.target_mean_) ** 2, weights=weights)
+            self.target_scale_ = float(np.sqrt(variance)) or 1.0
 
     def _encode_targets(self, y: Any) -> np.ndarray:
         y = column_or_1d(check_labelled(y))

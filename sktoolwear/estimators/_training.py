@@ -1,55 +1,31 @@
-"""The parts of the training loop: the data set, the callbacks and the last pass for batch norm."""
+"""The parts of the training loop: the callbacks, the weighted loss and batch norm's own pass."""
 
 import math
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import torch
 from skorch.callbacks import Callback
 from tqdm.auto import tqdm
 
 from .._compat import is_batch_norm
-from .._rows import Rows
-from .._torch import to_tensor
+from ._batches import cuts_of, rows_per_epoch
 
 WARMUP_SHARE = 0.1
-
-
-class RowDataset(torch.utils.data.Dataset):
-    """Read one cut at a time, so that a memory map or a view is never copied whole."""
-
-    def __init__(self, rows: Rows, targets: np.ndarray) -> None:
-        if len(rows) != len(targets):
-            raise ValueError(f"X has {len(rows)} cuts, but y has {len(targets)} values.")
-        shapes = rows.shapes
-        for position, shape in enumerate(shapes):
-            if shape != shapes[0]:
-                raise ValueError(
-                    f"{rows.name(position)} has shape {shape}, but the first cut has {shapes[0]}. "
-                    "A network trains on one shape: put CutSegmenter(duration=...) or "
-                    "Windower(n_windows=...) before it."
-                )
-        self.rows = rows
-        self.targets = targets
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, position: int) -> tuple[torch.Tensor, Any]:
-        return to_tensor(self.rows.read(slice(position, position + 1))[0]), self.targets[position]
+VALIDATION_SCORES = ("valid_loss", "valid_loss_best", "valid_acc", "valid_acc_best")
 
 
 class CosineSchedule(Callback):
     """Warm up and anneal the learning rate at every batch, if the net asks for it."""
 
     def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
-        self.n_rows_, self.n_seen_ = len(dataset_train), 0
+        self.n_rows_ = rows_per_epoch(dataset_train, net.get_params_for("iterator_train"))
+        self.n_seen_ = 0
 
     def on_batch_begin(self, net: Any, batch: Any = None, training: bool = False, **_: Any) -> None:
         if not training or net.lr_schedule != "cosine":
             return
-        n_batch = len(batch[0])
+        n_batch = len(cuts_of(batch[0]))
         epoch = len(net.history) - 1 + (self.n_seen_ + n_batch / 2) / self.n_rows_
         self.n_seen_ += n_batch
         progress = epoch / (net.cycle_epochs or net.max_epochs)
@@ -96,8 +72,40 @@ class EpochBar(Callback):
             self.bar_.close()
 
 
+def check_needs_no_split(callbacks: Iterable[tuple[str, Any]]) -> None:
+    """Refuse a callback that waits for a score on held-out rows."""
+    for name, callback in callbacks:
+        if (monitor := getattr(callback, "monitor", None)) in VALIDATION_SCORES:
+            on_train = "train_loss_best" if monitor.endswith("_best") else "train_loss"
+            raise ValueError(
+                f"{name} watches {monitor!r}, but no rows are held out. Give the network "
+                f"train_split=ValidSplit(...), or give {name} monitor={on_train!r}."
+            )
+
+
+def weighted_loss(criterion: Any, output: torch.Tensor, target: torch.Tensor, x: Any) -> Any:
+    """Return the criterion's value, with each row's term times its weight if the batch has any."""
+    if not isinstance(x, dict):
+        return criterion(output, target)
+    if not hasattr(criterion, "reduction"):
+        raise ValueError(
+            f"sample_weight needs each row's loss, but {type(criterion).__name__} has no "
+            "attribute 'reduction' to set to 'none'. Add one, as torch's losses have."
+        )
+    reduction, criterion.reduction = criterion.reduction, "none"
+    try:
+        total = criterion(output, target) @ x["sample_weight"].to(output)
+    finally:
+        criterion.reduction = reduction
+    if reduction == "sum":
+        return total
+    # torch's mean divides by the sum of the rows' class weights.
+    has_classes = output.ndim > 1 and getattr(criterion, "weight", None) is not None
+    return total / (criterion.weight[target].sum() if has_classes else len(target))
+
+
 def settle_batch_norm(module: torch.nn.Module, batches: Iterable[torch.Tensor]) -> None:
-    """Measure batch norm's statistics under the final weights, with dropout off.
+    """Measure batch norm's statistics under the present weights, with dropout off.
 
     Running averages trail the weights, and after few steps they still remember their start.
     """
