@@ -158,7 +158,7 @@ class DilatedBlock(nn.Module):
         y, n_windows = x, x.shape[1]
         for conv, norm in zip(self.convs, self.norms, strict=True):
             taps = F.pad(y, self.padding).unfold(1, n_windows, self.dilation).permute(0, 3, 1, 2)
-            y = self.dropout(norm(conv(taps.reshape(len(x) * n_windows, -1))).relu()).view_as(x)
+            y = self.dropout(norm(conv(taps.reshape(x.shape[0] * n_windows, -1))).relu()).view_as(x)
         if self.attention is not None:
             y = y * self.attention(y.mean(1)).unsqueeze(1)
         return (x + y).relu()

@@ -29,8 +29,8 @@ class PooledConv(nn.Module):
 
     def forward(self, x: Tensor, kinds: set[str]) -> dict[str, Tensor]:
         """Map ``(batch, channels, times)`` to ``(batch, width)`` for ``"max"`` or ``"mean"``."""
-        if x.requires_grad:
-            # A saliency map needs the gradient at every position.
+        if x.requires_grad or torch.compiler.is_exporting():
+            # A saliency map needs the gradient at every position, and chunks fix the batch size.
             activations = torch.relu(self.norm(self.conv(x)))
             return {"max": activations.amax(-1), "mean": activations.mean(-1)}
         filters = self._folded_filters(x)

@@ -27,7 +27,8 @@ class WinogradConv(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         n, n_in, height, width = x.shape
         rows, columns = -(-height // TILE), -(-width // TILE)
-        if min(height, width) < TILE:
+        # An exported graph leaves the choice of algorithm to its runtime.
+        if min(height, width) < TILE or torch.compiler.is_exporting():
             return self.conv(x)
         padded = F.pad(x, (1, TILE * columns - width + 1, 1, TILE * rows - height + 1))
         tiles = padded.unfold(2, TILE + 2, TILE).unfold(3, TILE + 2, TILE).permute(4, 5, 0, 2, 3, 1)
