@@ -17,6 +17,8 @@ from .._validation import IMAGES
 from ..nn import VGG16
 
 DEFAULT_WEIGHTS = "timm/vgg16.tv_in1k"
+# A later upload to the repository must not change what a fit learns.
+REVISIONS = {DEFAULT_WEIGHTS: "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"}
 STRIDE, DEPTH = 32, 512
 # Pixels run at once. Two full-size images keep the first layers' activations near the cache.
 CHUNK_PIXELS = 2 * 224 * 224
@@ -32,7 +34,8 @@ class VGG16Features(CutTransformer):
     ----------
     weights : str or path, default="timm/vgg16.tv_in1k"
         A Hugging Face repository, which is downloaded once (553 MB), or a local ``.safetensors`` or
-        ``.pth`` file with the keys ``features.*``. Without weights, `fit` raises.
+        ``.pth`` file with the keys ``features.*``. The default is pinned to one revision.
+        Without weights, `fit` raises.
     steps : {"time", "single"}, default="time"
         ``"single"`` flattens the whole feature map into one step, as the paper does.
     device : str, default="auto"
@@ -137,11 +140,10 @@ def _locate(weights: str | PathLike[str]) -> Path:
         raise FileNotFoundError(f"The VGG16 weights file {weights} does not exist. {cure}")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache  # slow to import
 
+    source: dict[str, Any] = {"filename": "model.safetensors", "revision": REVISIONS.get(weights)}
     try:
-        cached = try_to_load_from_cache(weights, "model.safetensors")
-        return Path(
-            cached if isinstance(cached, str) else hf_hub_download(weights, "model.safetensors")
-        )
+        cached = try_to_load_from_cache(weights, **source)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(weights, **source))
     except Exception as error:  # the hub's client raises several libraries' errors
         raise OSError(
             f"The VGG16 weights={weights!r} are no local file and could not be downloaded "

@@ -7,7 +7,7 @@ scales are computed, and a spline through their logarithms gives the others.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 import numpy as np
@@ -39,10 +39,18 @@ class _Plan:
 
 
 def log_column_magnitude(
-    signals: torch.Tensor, wavelet: str, scales: tuple[float, ...], n_columns: int
+    signals: torch.Tensor,
+    wavelet: str,
+    scales: tuple[float, ...],
+    n_columns: int,
+    centre: float | None = None,
 ) -> torch.Tensor:
-    """Map ``(n, n_times)`` to natural logarithms, ``(n, n_scales, n_columns)``. Scales rise."""
-    plan = _plan(wavelet, scales, signals.shape[1], n_columns, signals.device)
+    """Map ``(n, n_times)`` to natural logarithms, ``(n, n_scales, n_columns)``. Scales rise.
+
+    `centre` replaces the wavelet's centre frequency, for a model that was fitted with another.
+    """
+    centre = centre or wavelet_spectrum(wavelet).centre
+    plan = _plan(wavelet, centre, scales, signals.shape[1], n_columns, signals.device)
     period = len(plan.source)
     n_bins = max(first + filters.shape[1] for first, filters in plan.bands)
     images = []
@@ -69,9 +77,14 @@ def log_column_magnitude(
 
 @lru_cache(maxsize=1)
 def _plan(
-    wavelet: str, scales: tuple[float, ...], n_times: int, n_columns: int, device: torch.device
+    wavelet: str,
+    centre: float,
+    scales: tuple[float, ...],
+    n_times: int,
+    n_columns: int,
+    device: torch.device,
 ) -> _Plan:
-    mother, column = wavelet_spectrum(wavelet), n_times / n_columns
+    mother, column = replace(wavelet_spectrum(wavelet), centre=centre), n_times / n_columns
     margin = min(mother.reach * scales[-1], 2 * n_times)
     period, n_slots = _padded_size(column, n_columns, margin)
     # Mirrored ends continue an offset or a drift, and keep the wrap-around out of reach.

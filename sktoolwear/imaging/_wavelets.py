@@ -11,6 +11,8 @@ import torch
 BAND_FLOOR = 2e-4
 REACH_FLOOR = 3e-3
 TABLE_SIZE = 2**16
+# PyWavelets' centre frequency is kept where it places a tone this well.
+CENTRE_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +21,8 @@ class WaveletSpectrum:
 
     gains: np.ndarray  # a table with frequency zero in the middle
     step: float  # the frequency between its entries
-    centre: float
+    centre: float  # a tone of this frequency is brightest at scale one
+    nominal_centre: float  # PyWavelets' value, which for some wavelets is far from that
     band: tuple[float, float]
     bandwidth: float
     reach: float
@@ -55,10 +58,14 @@ def wavelet_spectrum(name: str) -> WaveletSpectrum:
     gains = (spectrum * np.abs(peak) / peak).real
     inside = frequencies[np.abs(gains) > BAND_FLOOR * np.abs(peak)]
     size = np.abs(psi)
+    # At scale a, a tone of frequency f has the magnitude sqrt(a) * gain(a * f).
+    brightest = float(abs(frequencies[np.argmax(gains**2 * np.abs(frequencies))]))
+    nominal = float(pywt.central_frequency(wavelet))
     return WaveletSpectrum(
         np.pad(gains[2:-2], 2).astype(np.float32),
         step=frequencies[1] - frequencies[0],
-        centre=float(pywt.central_frequency(wavelet)),
+        centre=nominal if abs(nominal / brightest - 1) < CENTRE_TOLERANCE else brightest,
+        nominal_centre=nominal,
         band=(inside[0], inside[-1]),
         bandwidth=_spread(frequencies, gains**2),
         reach=np.abs(times[size > REACH_FLOOR * size.max()]).max(),

@@ -1,5 +1,7 @@
 """Zero-phase Butterworth filtering."""
 
+import math
+
 import numpy as np
 from scipy.signal import butter, sosfilt, sosfilt_zi
 
@@ -7,6 +9,9 @@ from .._base import COUNT, POSITIVE, SampleTransformer, map_threads
 from .._checks import check_below_nyquist, check_channels
 from .._compat import StrOptions
 from .._rows import Rows
+
+# Even padding lasts until this share of the filter's slowest transient is left.
+TRANSIENT_LEFT = 1e-3
 
 
 class ButterworthFilter(SampleTransformer):
@@ -24,6 +29,10 @@ class ButterworthFilter(SampleTransformer):
         The order of one pass.
     channels : list of int, default=None
         The channels to filter; ``None`` is all. The others pass through.
+    padtype : {"odd", "even"}, default="odd"
+        How a cut is continued past its ends. ``"odd"`` is SciPy's default, and keeps a trend. It
+        turns the noise of an end sample into a step, so a cutoff far below the signal's content
+        rings there. ``"even"`` mirrors the cut for as long as the filter rings, and avoids that.
 
     Attributes
     ----------
@@ -53,6 +62,7 @@ class ButterworthFilter(SampleTransformer):
         "btype": [StrOptions({"lowpass", "highpass", "bandpass", "bandstop"})],
         "order": [COUNT],
         "channels": ["array-like", None],
+        "padtype": [StrOptions({"odd", "even"})],
     }
 
     def __init__(
@@ -62,12 +72,14 @@ class ButterworthFilter(SampleTransformer):
         btype: str = "lowpass",
         order: int = 4,
         channels: list[int] | None = None,
+        padtype: str = "odd",
     ) -> None:
         self.fs = fs
         self.cutoff = cutoff
         self.btype = btype
         self.order = order
         self.channels = channels
+        self.padtype = padtype
 
     def _fit(self, rows: Rows) -> None:
         edges = np.ravel(self.cutoff).astype(float)
@@ -83,19 +95,30 @@ class ButterworthFilter(SampleTransformer):
         self.sos_ = butter(self.order, edges.squeeze(), self.btype, fs=self.fs, output="sos")
         self.rest_state_ = sosfilt_zi(self.sos_)
 
+    def _padding(self) -> int:
+        n_poles = self.order * (1 + self.btype.startswith("band"))
+        scipys = 3 * (n_poles + 1)
+        if self.padtype == "odd":
+            return scipys
+        slowest = max(np.abs(np.roots(section[3:])).max() for section in self.sos_)
+        return max(scipys, math.ceil(math.log(TRANSIENT_LEFT, np.clip(slowest, 0.1, 1 - 1e-12))))
+
     def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
-        # SciPy's own padding, shortened for a cut that is not longer than it.
-        n_times, n_poles = batch.shape[-1], self.order * (1 + self.btype.startswith("band"))
-        padding = min(3 * (n_poles + 1), n_times - 1)
+        n_times, is_odd = batch.shape[-1], self.padtype == "odd"
+        padding = min(self._padding(), n_times - 1)
+        # A mirrored cut starts from its level, since one sample's noise would be a step.
+        n_level = 1 if is_odd else padding + 1
         filtered, sos = batch.copy(), self.sos_.copy()  # SciPy refuses a read-only array
 
         def filter_channels(channels: list[int]) -> None:
             x = batch[:, channels]
             first, last = x[..., :1].astype(float), x[..., -1:].astype(float)
             before, after = x[..., padding:0:-1], x[..., ::-1][..., 1 : padding + 1]
-            x = np.concatenate([2 * first - before, x, 2 * last - after], axis=-1)
+            parts = [2 * first - before, x, 2 * last - after] if is_odd else [before, x, after]
+            x = np.concatenate(parts, axis=-1, dtype=float)
             for _ in ("forwards", "backwards"):
-                x = sosfilt(sos, x, zi=self.rest_state_[:, None, None] * x[..., :1])[0][..., ::-1]
+                level = x[..., :n_level].mean(axis=-1, keepdims=True)
+                x = sosfilt(sos, x, zi=self.rest_state_[:, None, None] * level)[0][..., ::-1]
             filtered[:, channels] = x[..., padding : padding + n_times]
 
         # A long channel by itself stays in the cache, and lets a lone cut use several cores.

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import signal
 
 from sktoolwear import Colorizer, CWTScalogram, GaussianSmoother, STFTSpectrogram
+from sktoolwear.imaging._wavelets import wavelet_spectrum
 from tests.references import exact_scalogram
 
 FS = 10_000
@@ -38,10 +39,19 @@ def test_scalogram_follows_pywavelets(rng, wavelet):
     x = signal.sosfilt(signal.butter(6, 0.1, output="sos"), rng.normal(size=6400))
     step = CWTScalogram(FS, wavelet, 100, 400, n_scales=12, n_columns=32, output="amplitude")
     image = step.fit_transform([x])[0, 0]
-    scales = pywt.frequency2scale(wavelet, step.frequencies_ / FS)
+    scales = wavelet_spectrum(wavelet).centre * FS / step.frequencies_
     magnitudes = np.abs(pywt.cwt(x, scales, wavelet, precision=16)[0]).reshape(12, 32, -1)
     expected = np.sqrt(np.mean(magnitudes**2, axis=2)) / np.sinc(step.frequencies_ / FS)[:, None]
     assert relative_error(image[:, 6:-6], expected[:, 6:-6]) < 0.02
+
+
+@pytest.mark.parametrize(
+    "wavelet", ["shan1.5-1.0", "gaus1", "cgau1", "fbsp1-1.5-1.0", "cmor1.5-1.0", "morl", "mexh"]
+)
+def test_a_tone_is_brightest_at_its_frequency(wavelet):
+    step = CWTScalogram(FS, wavelet, 50, 4000, n_columns=8)
+    image = step.fit_transform([np.sin(2 * np.pi * 500 * np.arange(20_000) / FS)])[0, 0]
+    assert step.frequencies_[image[:, 4].argmax()] == pytest.approx(500, rel=0.04)
 
 
 def test_neither_offset_nor_wrap_around_paints_the_edges():
