@@ -1,7 +1,12 @@
-"""Write the accuracy tables. Finished runs are kept in benchmarks/runs, so it can be resumed."""
+"""Write the accuracy tables, or just those named on the command line.
+
+Finished runs are kept in benchmarks/runs, so it can be resumed.
+"""
 
 import json
 import shutil
+import sys
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -40,13 +45,15 @@ def accuracies(data_name: str, cuts: Bunch, name: str, model: Any, seed: int) ->
     """Return one model's accuracy and the baselines', from an earlier run if there is one."""
     path = RUNS / f"{data_name} {name} {seed}.json"
     if not path.exists():
-        frame = cuts.get("frame")
+        X = cuts.frame if "fs" in cuts else cuts.data
+        if "rpm" in name and "rpm" not in X:
+            return {}
         clock = (
-            {} if frame is None else {"ages": frame["age"], "conditions": frame[cuts.conditions]}
+            {"ages": cuts.frame["age"], "conditions": cuts.frame[cuts.conditions]}
+            if "age" in cuts.frame
+            else {}
         )
-        summary = compare(
-            {name: model}, cuts.data, cuts.target, cuts.groups, n_jobs=-1, **clock
-        ).summary
+        summary = compare({name: model}, X, cuts.target, cuts.groups, n_jobs=-1, **clock).summary
         if summary["error"].notna().any():
             raise RuntimeError(summary["error"].dropna().iloc[0])
         path.with_suffix(".part").write_text((100 * summary["accuracy"]).to_json())
@@ -73,38 +80,43 @@ def shuffled_windows(cuts: Bunch) -> pd.DataFrame:
     return pd.DataFrame({"split": list(splits), "accuracy, %": np.round(100 * np.array(scores), 1)})
 
 
-def main() -> None:
-    RUNS.mkdir(exist_ok=True)
-    sets = {"NASA": data.nasa(), "UESTC": data.uestc(), "PHM2010": data.phm2010_statistics()}
+def table_of(names: list[str], sets: dict[str, Bunch], baselines: list[str]) -> pd.DataFrame:
     records = []
-    for seed in SEEDS:
-        for data_name, cuts in sets.items():
-            candidates = (
-                models.on_signals(cuts.fs, seed, str(RUNS / "steps"))
-                if "fs" in cuts
-                else models.on_statistics(seed)
-            )
-            for name, model in candidates.items():
-                found = accuracies(data_name, cuts, name, model, seed)
-                records += [(data_name, key, seed, value) for key, value in found.items()]
-    shutil.rmtree(RUNS / "steps", ignore_errors=True)
-
+    for seed, (data_name, cuts) in product(SEEDS, sets.items()):
+        candidates = (
+            models.on_signals(cuts.fs, seed, str(RUNS / "steps"))
+            if "fs" in cuts
+            else models.on_statistics(seed)
+        )
+        for name in names:
+            found = accuracies(data_name, cuts, name, candidates[name], seed)
+            records += [(data_name, key, seed, value) for key, value in found.items()]
     runs = pd.DataFrame(records, columns=["data", "model", "seed", "accuracy"]).drop_duplicates()
     cells = runs.groupby(["model", "data"], sort=False)["accuracy"].agg(
         lambda v: f"{v.mean():.1f}" + (f" ± {v.std():.1f}" if v.std() > 0.01 else "")
     )
-    table = cells.unstack().assign(**{"paper's own figure": pd.Series(PAPERS)})
+    table = cells.unstack().loc[names + baselines, list(sets)]
+    return table.join(pd.Series(PAPERS, name="paper's own figure")).dropna(axis=1, how="all")
+
+
+def main(*titles: str) -> None:
+    RUNS.mkdir(exist_ok=True)
+    two = {"NASA": data.nasa(), "UESTC": data.uestc()}
     names, baselines = list(models.on_signals(1, 0, "")), ["clock", "dummy"]
     first_comparator, first_ablation = names.index("1-D CNN"), names.index("Hi-MDTCN, complete")
-    for title, rows in {
-        "recipes": names[:first_comparator] + baselines,
-        "comparators": names[first_comparator:first_ablation],
-        "ablations": names[first_ablation:],
-    }.items():
-        publish(title, table.loc[rows, ["NASA", "UESTC", "paper's own figure"]].reset_index())
-    publish("phm2010", table.loc[[*models.on_statistics(0), *baselines], ["PHM2010"]].reset_index())
-    publish("shuffled", shuffled_windows(sets["NASA"]))
+    tables = {
+        "recipes": (names[:first_comparator], two | {"HIT": data.hit()}, baselines),
+        "comparators": (names[first_comparator:first_ablation], two, []),
+        "ablations": (names[first_ablation:], two, []),
+        "phm2010": ([*models.on_statistics(0)], {"PHM2010": data.phm2010_statistics()}, baselines),
+    }
+    for title in titles or [*tables, "shuffled"]:
+        if title == "shuffled":
+            publish(title, shuffled_windows(two["NASA"]))
+        else:
+            publish(title, table_of(*tables[title]).reset_index())
+    shutil.rmtree(RUNS / "steps", ignore_errors=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

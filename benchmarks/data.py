@@ -32,7 +32,7 @@ def uestc() -> Bunch:
     pieces = [loadmat(file)["Data"].reshape(17, 1, 8192) for file in files]
     fault, speed, _ = np.array([file.stem.split("_") for file in files]).repeat(17, axis=0).T
     data = np.concatenate(pieces, dtype=np.float32)
-    return Bunch(data=data, target=fault, groups=speed.astype(int), fs=20_000.0)
+    return _bearings(data, fault, speed.astype(int), 20_000.0)
 
 
 def nuaa() -> Bunch:
@@ -55,10 +55,7 @@ def broken_edges() -> Bunch:
 def hit() -> Bunch:
     """Return pieces of seven bearing states, grouped by speed."""
     pieces = np.load(folder() / "hit-bearing/pieces.npz")
-    frame = pd.DataFrame({"signal": list(pieces["X"]), "rpm": pieces["rpm"]})
-    return Bunch(
-        data=pieces["X"], frame=frame, target=pieces["state"], groups=pieces["rpm"], fs=51_200.0
-    )
+    return _bearings(pieces["X"], pieces["state"], pieces["rpm"], 51_200.0)
 
 
 def phm2010_statistics() -> Bunch:
@@ -79,6 +76,11 @@ def phm2010_statistics() -> Bunch:
         groups=frame["tool"].to_numpy(dtype=str),
         conditions=[],
     )
+
+
+def _bearings(data: np.ndarray, state: np.ndarray, rpm: np.ndarray, fs: float) -> Bunch:
+    frame = pd.DataFrame({"signal": list(data), "rpm": rpm})
+    return Bunch(data=data, frame=frame, target=state, groups=rpm, fs=fs, conditions=[])
 
 
 def _cuts_and_signals(name: str) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
@@ -20,6 +21,10 @@ def six_statistics(X: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.hstack([X.min(2), X.max(2), X.mean(2), X.std(2), *shape]))
 
 
+def signals_of(frame: pd.DataFrame) -> list[np.ndarray]:
+    return frame["signal"].tolist()
+
+
 def mean_over_rows(X: np.ndarray) -> np.ndarray:
     """Pool each of VGG16's feature maps, which are four rows high in the default recipe."""
     return X.reshape(len(X), -1, 4).mean(axis=2)
@@ -31,7 +36,7 @@ def on_signals(fs: float, seed: int, memory: str) -> dict[str, Any]:
     seeded = {"random_state": seed}
 
     def after_segmenter(*steps: Any) -> Any:
-        return make_pipeline(sk.CutSegmenter(fs), *steps)
+        return make_pipeline(FunctionTransformer(signals_of), sk.CutSegmenter(fs), *steps)
 
     def scaled(*steps: Any) -> Any:
         return after_segmenter(*steps[:-1], sk.ChannelScaler(), steps[-1])
@@ -39,8 +44,9 @@ def on_signals(fs: float, seed: int, memory: str) -> dict[str, Any]:
     def image_cnn(images: Any) -> Any:
         return after_segmenter(images, sk.Colorizer(), sk.CNNClassifier(**seeded))
 
-    def vgg(**changes: str) -> Any:
-        return sk.make_vgg_bilstm_ga_pipeline(fs, memory=memory, **seeded).set_params(**changes)
+    def vgg(rpm: str | None = None, **changes: str) -> Any:
+        recipe = sk.make_vgg_bilstm_ga_pipeline(fs, rpm=rpm, memory=memory, **seeded)
+        return recipe.set_params(**changes)
 
     def table_3(**changes: Any) -> Any:
         net = sk.HiMDTCNClassifier(lr=1e-2, lr_schedule="cosine", **seeded, **changes)
@@ -48,14 +54,17 @@ def on_signals(fs: float, seed: int, memory: str) -> dict[str, Any]:
 
     return {
         "SVM recipe": sk.make_svm_pipeline(fs, **seeded),
+        "SVM recipe with `rpm`": sk.make_svm_pipeline(fs, rpm="rpm", **seeded),
         "random-forest recipe": sk.make_random_forest_pipeline(fs, **seeded),
         "Hi-MDTCN recipe": sk.make_hi_mdtcn_pipeline(fs, **seeded),
         "ResNet recipe": sk.make_resnet_pipeline(fs, **seeded),
+        "ResNet recipe with `rpm`": sk.make_resnet_pipeline(fs, rpm="rpm", **seeded),
         "VGG16–BiLSTM–GA recipe": vgg(),
+        "VGG16 recipe with `rpm`": vgg("rpm"),
         "forest on six statistics": after_segmenter(
             FunctionTransformer(six_statistics), RandomForestClassifier(**seeded)
         ),
-        "MiniRocket (aeon)": after_segmenter(MiniRocketClassifier(**seeded)),
+        "MiniRocket (aeon)": scaled(MiniRocketClassifier(**seeded)),
         "1-D CNN": scaled(sk.CNNClassifier(**seeded)),
         "CNN–SVM": after_segmenter(
             sk.ChannelScaler(), sk.CNNClassifier(**seeded), StandardScaler(), SVC()

@@ -20,6 +20,7 @@ from .features._fft import FFTSpectrum as FFTSpectrum
 from .features._signal import SignalFeatures as SignalFeatures
 from .features._vgg16 import VGG16Features as VGG16Features
 from .imaging._colorizer import Colorizer as Colorizer
+from .imaging._orders import OrderScalogram as OrderScalogram
 from .imaging._scalogram import CWTScalogram as CWTScalogram
 from .imaging._smoother import GaussianSmoother as GaussianSmoother
 from .imaging._spectrogram import STFTSpectrogram as STFTSpectrogram

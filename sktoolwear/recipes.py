@@ -147,7 +147,7 @@ def make_hi_mdtcn_pipeline(
     task : {"stage", "wear"}, default="stage"
         ``"stage"`` learns any classes; ``"wear"`` ends in a regressor, which learns millimetres.
     preset : {"default", "paper"}, default="default"
-        The default filters nothing and reads eight windows of a cut, so it suits any recording.
+        The default filters nothing and reads 16 windows of a cut, so it suits any recording.
         ``"paper"`` takes one second of force, vibration and acoustic emission at over 10 kHz.
     sensors : list of lists of int, default=None
         The channels of each branch; by default each channel has its own. The paper preset takes the
@@ -174,7 +174,9 @@ def make_hi_mdtcn_pipeline(
     if _is_paper(preset):
         sensors = sensors or [list(channels) for channels in PHM2010_SENSORS]
         force, vibration = (*sensors, None)[:2]
-        band = steps.ButterworthFilter(fs, (10, 5000), "bandpass", channels=vibration)
+        band = steps.ButterworthFilter(
+            fs, (10, 5000), "bandpass", channels=vibration, padtype="even"
+        )
         stages = [
             steps.CutSegmenter(fs, 1.0, "difference", force, rpm=rpm, n_teeth=n_teeth),
             steps.CutInspector(fs),
@@ -191,10 +193,12 @@ def make_hi_mdtcn_pipeline(
             "passthrough",
             "passthrough",
             steps.ChannelScaler(compress=True),
-            steps.Windower("auto", n_windows=8, max_size=int(min(max(fs / 40, 256), 2048))),
+            steps.Windower("auto", n_windows=16, max_size=int(min(max(fs / 40, 256), 2048))),
             network(
                 sensors or "each",
                 lr=1e-2,
+                max_epochs=100,
+                module__crop=2,
                 lr_schedule="cosine",
                 module__width=16,
                 module__kernel_size=31,
@@ -215,6 +219,7 @@ def make_resnet_pipeline(
     random_state: Any = None,
     task: str = "stage",
     preset: str = "default",
+    rpm: float | str | None = None,
     memory: Any = None,
 ) -> Pipeline:
     """Classify cuts from their scalograms, with the multi-scale ResNet.
@@ -232,6 +237,9 @@ def make_resnet_pipeline(
     preset : {"default", "paper"}, default="default"
         The default is a small network on small images. ``"paper"`` trains the full one on
         224 × 224 images for 100 epochs.
+    rpm : float or str, default=None
+        The spindle speed or its column. It turns the default preset's scalogram into an
+        :class:`OrderScalogram`, which helps where speeds differ.
     memory : str or joblib.Memory, default=None
         As in :class:`~sklearn.pipeline.Pipeline`.
 
@@ -249,7 +257,7 @@ def make_resnet_pipeline(
     network = (
         steps.MultiScaleResNetRegressor if _is_wear(task) else steps.MultiScaleResNetClassifier
     )
-    if _is_paper(preset):
+    if _is_paper(preset, rpm):
         stages: list[Any] = [
             steps.CutSegmenter(fs, duration=None, method="trim"),
             steps.CutInspector(fs),
@@ -263,13 +271,15 @@ def make_resnet_pipeline(
             _bounded_segmenter(fs),
             steps.CutInspector(fs),
             "passthrough",
-            steps.CWTScalogram(fs, n_scales=64, n_columns=8, level_weight=LEVEL_WEIGHT),
+            _small_scalogram(fs, rpm, n_scales=64),
             steps.Colorizer("gray"),
             network(
                 module__width=16,
                 module__blocks_per_stage=1,
                 lr=3e-3,
-                max_epochs=20,
+                # Columns in time are alike, and so can be cropped; orders are not.
+                module__crop=8 if rpm is None else None,
+                max_epochs=60 if rpm is None else 20,
                 batch_size=32,
                 cycle_epochs=None,
                 random_state=random_state,
@@ -286,6 +296,7 @@ def make_vgg_bilstm_ga_pipeline(
     random_state: Any = None,
     task: str = "stage",
     preset: str = "default",
+    rpm: float | str | None = None,
     weights: Any = None,
     memory: Any = None,
 ) -> Pipeline:
@@ -305,6 +316,9 @@ def make_vgg_bilstm_ga_pipeline(
     preset : {"default", "paper"}, default="default"
         The default takes images of 128 × 32. ``"paper"`` takes 224 × 224, and feeds the BiLSTM one
         step of 25,088 values for each channel.
+    rpm : float or str, default=None
+        The spindle speed or its column. It turns the default preset's scalogram into an
+        :class:`OrderScalogram`, which helps where speeds differ.
     weights : str or path, default=None
         As in :class:`VGG16Features`; ``None`` is its default.
     memory : str or joblib.Memory, default=None
@@ -322,9 +336,7 @@ def make_vgg_bilstm_ga_pipeline(
     >>> make_vgg_bilstm_ga_pipeline(fs=20_000, preset="paper")["vgg"]
     VGG16Features(steps='single')
     """
-    paper = _is_paper(preset)
-    small = {"n_scales": 128, "n_columns": 32, "level_weight": LEVEL_WEIGHT}
-    image: dict[str, Any] = {} if paper else small
+    paper = _is_paper(preset, rpm)
     recurrent = steps.BiLSTMRegressor if _is_wear(task) else steps.BiLSTMClassifier
     dense = steps.DenseRegressor if _is_wear(task) else steps.DenseClassifier
     bilstm = recurrent(max_epochs=10, random_state=random_state)
@@ -333,7 +345,7 @@ def make_vgg_bilstm_ga_pipeline(
         [
             ("segment", _bounded_segmenter(fs)),
             ("inspect", steps.CutInspector(fs)),
-            ("scalogram", steps.CWTScalogram(fs, **image)),
+            ("scalogram", steps.CWTScalogram(fs) if paper else _small_scalogram(fs, rpm, 128)),
             ("smooth", steps.GaussianSmoother()),
             ("color", steps.Colorizer()),
             ("vgg", steps.VGG16Features(**source, steps="single" if paper else "time")),
@@ -442,6 +454,12 @@ def _bounded_segmenter(fs: float) -> Any:
     return steps.CutSegmenter(fs, max_duration=max(1.0, 2**15 / fs))
 
 
+def _small_scalogram(fs: float, rpm: float | str | None, n_scales: int) -> Any:
+    if rpm is None:
+        return steps.CWTScalogram(fs, n_scales=n_scales, n_columns=32, level_weight=LEVEL_WEIGHT)
+    return steps.OrderScalogram(fs, rpm, level_weight=LEVEL_WEIGHT)
+
+
 def _feature_table(fs: float, names: Any, rpm: Any, n_teeth: Any, **options: Any) -> Any:
     return _with_named_columns(steps.SignalFeatures(fs, names, rpm=rpm, n_teeth=n_teeth, **options))
 
@@ -461,7 +479,9 @@ def _softened_labels(task: str) -> dict[str, Any]:
     return {} if _is_wear(task) else {"criterion__label_smoothing": 0.1}
 
 
-def _is_paper(preset: str) -> bool:
+def _is_paper(preset: str, rpm: float | str | None = None) -> bool:
     if preset not in ("default", "paper"):
         raise ValueError(f'preset must be "default" or "paper"; got {preset!r}.')
+    if preset == "paper" and rpm is not None:
+        raise ValueError("The paper's scalogram takes no speed. Leave out rpm, or the preset.")
     return preset == "paper"

@@ -53,6 +53,7 @@ CASES = [
     Case(sk.ChannelScaler(), SIGNALS),
     Case(sk.Windower("auto"), SIGNALS),
     Case(sk.CWTScalogram(FS, n_scales=8, n_columns=8), SIGNALS),
+    Case(sk.OrderScalogram(FS, 3000, n_scales=4), SIGNALS),
     Case(sk.STFTSpectrogram(FS, 16, 4), SIGNALS),
     Case(sk.FFTSpectrum(FS, 32), SIGNALS),
     Case(sk.SignalFeatures(FS), SIGNALS),
@@ -76,6 +77,7 @@ SELECTOR = sk.GAFeatureSelector(population_size=6, n_generations=2, random_state
 # These cannot take the small 2-D arrays of scikit-learn's checks, and have their own tests.
 EXEMPT = {
     "VGG16Features": "needs colour images of 32 × 32 or more",
+    "OrderScalogram": "needs cuts of two turns or more",
     "WearTracker": "needs a DataFrame with tools and ages",
     "LifeTracker": "needs a DataFrame with tools and ages",
     "HeldOutEstimate": "needs a DataFrame with tools",
@@ -86,6 +88,7 @@ CHECKED += [SELECTOR, sk.RankScaler(), sk.CalibratedSVC()]
 SKORCH = {
     "check_no_attributes_set_in_init": "skorch sets history_ and its registries in __init__",
     "check_methods_subset_invariance": "float32 sums round by batch size; ours allows 1e-4",
+    "check_sample_weight_equivalence_on_dense_data": "repeated rows change the batches",
 }
 SVM = {
     f"check_sample_weight_equivalence_on_{kind}_data": "repeated rows fall into other folds"

@@ -15,7 +15,7 @@ from .._compat import Interval, output_format, set_output
 from .._containers import INSPECTION, SIGNAL, object_array
 from .._rows import Rows, Shape
 from .._spectra import decibels, welch_power
-from ._bands import band_shares, order_shares, visible_orders
+from .._orders import band_shares, order_shares, visible_orders
 from ._indicators import (
     SPECTRAL_NAMES,
     TIME_NAMES,

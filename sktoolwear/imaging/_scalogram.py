@@ -50,6 +50,8 @@ class CWTScalogram(CutTransformer):
     ----------
     frequencies_ : ndarray of shape (n_scales,)
         Each row's frequency in hertz.
+    centre_ : float
+        The frequency, in cycles a sample, of the tone that is brightest at scale one.
 
     Examples
     --------
@@ -63,6 +65,8 @@ class CWTScalogram(CutTransformer):
     """
 
     frequencies_: np.ndarray
+    # A model stored without it was fitted with PyWavelets' centre frequency.
+    centre_: float | None = None
     _threaded = False
     _parameter_constraints = {
         "fs": [POSITIVE],
@@ -100,7 +104,7 @@ class CWTScalogram(CutTransformer):
         self.device = device
 
     def _fit(self, rows: Rows) -> None:
-        wavelet_spectrum(self.wavelet)
+        self.centre_ = wavelet_spectrum(self.wavelet).centre
         resolve_device(self.device)
         fmax = self.fmax or 0.4 * self.fs
         if fmax != self.fs / 2:
@@ -118,9 +122,10 @@ class CWTScalogram(CutTransformer):
         return shape[0], self.n_scales, self.n_columns
 
     def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
-        scales = wavelet_spectrum(self.wavelet).centre * self.fs / self.frequencies_
+        centre = self.centre_ or wavelet_spectrum(self.wavelet).nominal_centre
+        scales = tuple((centre * self.fs / self.frequencies_).tolist())
         signals = to_tensor(batch, resolve_device(self.device, fitted=True)).flatten(0, 1)
-        image = log_column_magnitude(signals, self.wavelet, tuple(scales.tolist()), self.n_columns)
+        image = log_column_magnitude(signals, self.wavelet, scales, self.n_columns, centre)
         if self.level_weight < 1:
             image -= (1 - self.level_weight) * image.mean(dim=(1, 2), keepdim=True)
         image = image.mul_(20 / math.log(10)) if self.output == "db" else image.exp_()

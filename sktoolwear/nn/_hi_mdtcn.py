@@ -35,6 +35,8 @@ class HiMDTCN(FeatureNetwork):
         Whether channels are weighted by attention.
     causal : bool, default=False
         Whether the residual blocks see only earlier windows.
+    crop : int, default=None
+        Train on this many windows, drawn anew at each step, and answer with the mean over crops.
     """
 
     def __init__(
@@ -49,12 +51,14 @@ class HiMDTCN(FeatureNetwork):
         dropout: float = 0.2,
         attention: bool = True,
         causal: bool = False,
+        crop: int | None = None,
     ) -> None:
         super().__init__()
         if kernel_size % 2 == 0:
             raise ValueError(f"kernel_size must be odd; got {kernel_size}.")
         if pooling not in ("max", "mean"):
             raise ValueError(f"pooling must be 'max' or 'mean'; got {pooling!r}.")
+        self.crop = crop
         groups = [range(n_channels)] if sensors is None else sensors
         self.branches = nn.ModuleList(
             SensorBranch(channels, width, kernel_size, pooling, attention) for channels in groups
@@ -71,6 +75,9 @@ class HiMDTCN(FeatureNetwork):
 
     def features(self, x: Tensor) -> Tensor:
         """Return one vector of `width` values a cut."""
+        return self.over_crops(self._crop_features, x, dim=1)
+
+    def _crop_features(self, x: Tensor) -> Tensor:
         per_window = self.fusion(torch.cat([branch(x) for branch in self.branches], dim=1))
         return self.temporal(per_window.unflatten(0, x.shape[:2])).amax(1)
 

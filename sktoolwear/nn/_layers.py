@@ -1,5 +1,8 @@
 """Layers that several architectures share."""
 
+import math
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -9,6 +12,7 @@ class FeatureNetwork(nn.Module):
     """A network whose last layer, `head`, is linear in `features`."""
 
     head: nn.Linear
+    crop: int | None = None
 
     def features(self, x: Tensor) -> Tensor:
         """Return the input of the last layer, of shape ``(batch, head.in_features)``."""
@@ -17,6 +21,25 @@ class FeatureNetwork(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """Return logits or scaled targets, of shape ``(batch, n_outputs)``."""
         return self.head(self.features(x))
+
+    def over_crops(self, features: Callable[[Tensor], Tensor], x: Tensor, dim: int) -> Tensor:
+        """Apply `features` to `crop` entries of a four-dimensional input's `dim` at a time.
+
+        Training draws them at random, and keeps their order. Otherwise interleaved crops cover the
+        cut, and their features are averaged.
+        """
+        if self.crop is None or (length := x.shape[dim]) <= self.crop:
+            return features(x)
+        if self.crop < 1:
+            raise ValueError(f"crop must be None or at least 1; got {self.crop}.")
+        x = x.movedim(dim, 1)
+        if self.training:
+            chosen = torch.rand(x.shape[:2], device=x.device).topk(self.crop).indices.sort().values
+            return features(x.take_along_dim(chosen[..., None, None], dim=1).movedim(1, dim))
+        n_crops = math.ceil(length / self.crop)
+        chosen = torch.linspace(0, length - 1, n_crops * self.crop, device=x.device).round().long()
+        crops = x[:, chosen.view(-1, n_crops).T].flatten(0, 1)
+        return features(crops.movedim(1, dim)).unflatten(0, (-1, n_crops)).mean(1)
 
 
 class BatchNorm(nn.BatchNorm1d):

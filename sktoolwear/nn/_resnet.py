@@ -25,6 +25,8 @@ class MultiScaleResNet(FeatureNetwork):
         Residual blocks in each of the three stages.
     multiscale : bool, default=True
         ``False`` gives the plain ResNet, with neither split residuals nor parallel branches.
+    crop : int, default=None
+        Train on this many columns, drawn anew at each step, and answer with the mean over crops.
     """
 
     def __init__(
@@ -34,10 +36,12 @@ class MultiScaleResNet(FeatureNetwork):
         width: int = 64,
         blocks_per_stage: int = 2,
         multiscale: bool = True,
+        crop: int | None = None,
     ) -> None:
         super().__init__()
         if width % N_SPLITS:
             raise ValueError(f"width must be a multiple of {N_SPLITS}; got {width}.")
+        self.crop = crop
         self.stem = nn.Sequential(conv_block(n_channels, width, 7, 2), nn.MaxPool2d(3, 2, 1))
         widths = [width, *(width << stage for stage in range(3) for _ in range(blocks_per_stage))]
         self.stages = nn.Sequential(
@@ -49,6 +53,9 @@ class MultiScaleResNet(FeatureNetwork):
 
     def features(self, x: Tensor) -> Tensor:
         """Return the 128-value reduction."""
+        return self.over_crops(self._crop_features, x, dim=3)
+
+    def _crop_features(self, x: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)
         return self.reduction(self.fusion(self.stages(self.stem(x))).mean((2, 3))).relu()
 

@@ -23,7 +23,7 @@ def windows(rng):
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize(("groups", "expected"), [(None, range(4)), (list("aabb"), "aabb")])
 def test_inner_steps_get_each_windows_group(windows, routing, groups, expected):
-    inner = make_pipeline(SignalFeatures(100), RecordingSelector(n_generations=0), SVC())
+    inner = make_pipeline(SignalFeatures(100, n_bands=0), RecordingSelector(n_generations=0), SVC())
     with config_context(enable_metadata_routing=routing):
         model = PerWindowClassifier(inner).fit(*windows, groups=groups)
     assert model.estimator_[1].groups_.tolist() == np.repeat(list(expected), [2, 3, 4, 5]).tolist()

@@ -18,6 +18,8 @@ MODULES = {
     "Dense": (lambda: nn.Dense(4, 3), (4,)),
     "HiMDTCN": (lambda: nn.HiMDTCN(4, 3, [[0, 1], [3, 0], [2]]), (5, 4, 50)),
     "HiMDTCN-mean": (lambda: nn.HiMDTCN(2, 3, pooling="mean", causal=True), (1, 2, 50)),
+    "HiMDTCN-cropped": (lambda: nn.HiMDTCN(2, 3, crop=2), (5, 2, 50)),
+    "MultiScaleResNet-cropped": (lambda: nn.MultiScaleResNet(2, 3, 8, 1, crop=4), (2, 64, 8)),
     "MultiScaleResNet": (lambda: nn.MultiScaleResNet(2, 3, 8, 1), (2, 64, 8)),
     "RNN": (lambda: nn.RNN(2, 3, n_steps=4), (2, 70)),
     "RNN-gru": (lambda: nn.RNN(2, 3, "gru", n_steps=4), (2, 70)),
@@ -26,7 +28,7 @@ MODULES = {
     "VGG16-frozen": (lambda: nn.VGG16().freeze(), (3, 32, 32)),
 }
 NETWORKS = [
-    (sk.HiMDTCNClassifier([[0, 1], [2]]), (5, 3, 50)),
+    (sk.HiMDTCNClassifier([[0, 1], [2]], module__crop=2), (5, 3, 50)),
     (sk.MultiScaleResNetClassifier(module__width=8, module__blocks_per_stage=1), (2, 64, 8)),
     (sk.BiLSTMClassifier(module__hidden_size=8), (4, 3)),
     (sk.CNNClassifier(), (2, 1, 300)),

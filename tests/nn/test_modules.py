@@ -90,3 +90,17 @@ def test_each_split_sees_one_pixel_farther():
     x = torch.rand(8, 32, 11, 11, requires_grad=True)
     block(x)[..., 5, 5].sum().backward()
     assert x.grad.abs().sum((0, 1, 2)).nonzero().flatten().tolist() == list(range(2, 9))
+
+
+def test_crops_cover_a_cut_when_answering_and_vary_in_training():
+    torch.manual_seed(0)
+    x = torch.randn(3, 6, 2, 40)
+    cropped, whole = HiMDTCN(2, 3, dropout=0, crop=2).eval(), HiMDTCN(2, 3, dropout=0).eval()
+    whole.load_state_dict(cropped.state_dict())
+    assert_close(cropped(x), sum(whole(x[:, first::3]) for first in range(3)) / 3)
+
+    net, columns = MultiScaleResNet(1, 2, 4, 1, crop=3), torch.arange(8.0).expand(200, 1, 1, 8)
+    drawn = net.train().over_crops(lambda crop: crop.flatten(1), columns, dim=3)
+    assert drawn.shape == (200, 3)
+    assert (drawn.diff() > 0).all()
+    assert len(drawn.unique()) == 8

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._spectra import welch_power
+from ._spectra import welch_power
 
 ORDER_STEP, FIRST_ORDER = 0.25, 0.5
 # Sixteen turns in a window give each quarter-order band four bins.
@@ -38,7 +38,7 @@ def visible_orders(max_order: float, turns_per_sample: float) -> np.ndarray:
 
 def order_shares(x: np.ndarray, turns_per_sample: float, orders: np.ndarray) -> np.ndarray:
     """Return the order spectrum of a centred signal, followed by that of its log envelope."""
-    edges = np.r_[orders - ORDER_STEP / 2, orders[-1] + ORDER_STEP / 2] * turns_per_sample
+    edges = order_edges(orders) * turns_per_sample
     block = int(np.clip(1 / (ENVELOPE_OVERSAMPLING * edges[-1]), 1, x.shape[-1]))
     blocks = x[..., : x.shape[-1] // block * block].reshape(*x.shape[:-1], -1, block)
     energy = np.vecdot(blocks, blocks)
@@ -46,11 +46,17 @@ def order_shares(x: np.ndarray, turns_per_sample: float, orders: np.ndarray) -> 
     envelope = np.log1p(energy / np.where(typical > 0, ENVELOPE_FLOOR * typical, 1))
     envelope -= envelope.mean(axis=-1, keepdims=True)
     spectra = [
-        band_shares(welch_power(values, _window_size(turns_per_sample * step)), edges * step)
+        band_shares(welch_power(values, window_size(turns_per_sample * step)), edges * step)
         for values, step in ((x, 1), (envelope, block))
     ]
     return np.concatenate(spectra, axis=-1)
 
 
-def _window_size(turns_per_sample: float) -> int:
+def order_edges(orders: np.ndarray) -> np.ndarray:
+    """Return the edges of the bands around `orders`."""
+    return np.r_[orders - ORDER_STEP / 2, orders[-1] + ORDER_STEP / 2]
+
+
+def window_size(turns_per_sample: float) -> int:
+    """Return the samples in a window that resolves the order bands."""
     return 2 ** math.ceil(math.log2(np.clip(WINDOW_TURNS / turns_per_sample, 2, MAX_WINDOW)))
