@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ._rows import Rows
 from ._spectra import welch_power
 
 ORDER_STEP, FIRST_ORDER = 0.25, 0.5
@@ -14,6 +15,21 @@ ENVELOPE_OVERSAMPLING = 4
 # Of the mean square. It keeps the logarithm from dwelling on the signal's zero crossings.
 ENVELOPE_FLOOR = 0.01
 MIN_SHARE = 1e-10
+MIN_TURNS = 2
+
+
+def count_turns(
+    rows: Rows, speeds: list[float], fs: float, at_least: float = MIN_TURNS
+) -> np.ndarray:
+    """Return the spindle's turns in each cut, and refuse a cut with too few."""
+    turns = np.array(rows.shapes)[:, -1] / fs * speeds / 60
+    if turns[short := int(turns.argmin())] < at_least:
+        raise ValueError(
+            f"{rows.name(short)} lasts {turns[short]:.2g} turns at rpm={speeds[short]:g}, and "
+            f"orders need at least {at_least}. Check the speed's unit, or use longer cuts; in a "
+            "network's recipe, raise segment__max_duration."
+        )
+    return turns
 
 
 def band_shares(power: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -58,7 +58,7 @@ def test_a_column_transformer_may_pass_a_frame_of_signals():
     columns = ColumnTransformer([("cut", steps, ["signal", "rpm"])], remainder="passthrough")
     table = columns.set_output(transform="pandas").fit_transform(frame_of(rpm=3000))
     assert list(table) == list(columns.get_feature_names_out())
-    assert list(table)[-2:] == ["cut__ch1_envelope_order9.75_db", "remainder__tool"]
+    assert list(table)[-2:] == ["cut__ch1_envelope_order4.75_db", "remainder__tool"]
 
 
 @pytest.mark.parametrize("output", [None, "default", "pandas"])

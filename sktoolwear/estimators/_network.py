@@ -1,5 +1,6 @@
 """The skorch base: what makes a skorch net behave as a scikit-learn estimator."""
 
+import inspect
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -374,6 +375,10 @@ class Network(
             params = self._changes(params)
         components = {key: key.partition("__")[0] for key in params}
         if self.initialized_ and "module" in components.values():
+            # A mistyped name raises here, before it has cost the weights.
+            names = [key.removeprefix("module__") for key in params if key.startswith("module__")]
+            if isinstance(module := params.get("module", self.module), type):
+                inspect.signature(module).bind_partial(**dict.fromkeys(names))
             self.initialized_, self.history_ = False, None
         # Once fitted, skorch refuses these, or answers them with new weights.
         own = ("iterator_train", "iterator_valid", "dataset", "compile")

@@ -17,7 +17,8 @@ TEMPERATURES = (0.05, 20.0)
 class CalibratedSVC(SVC):
     """:class:`~sklearn.svm.SVC` with probabilities, and with all of its parameters.
 
-    The most probable class is always the predicted one.
+    The most probable class is always the predicted one. It is SVC's answer too, unless no class
+    beats all the others.
 
     Attributes
     ----------
@@ -55,7 +56,13 @@ class CalibratedSVC(SVC):
         y, self.temperature_ = column_or_1d(y), 1.0
         is_own = y[:, None] == self.classes_
         weights = np.ones(len(y)) if sample_weight is None else np.full(len(y), sample_weight)
-        if (rarest := is_own[weights > 0].sum(axis=0).min()) < 2:
+        counts = is_own[weights > 0].sum(axis=0)
+        if (rarest := counts.min()) == 0:
+            raise ValueError(
+                f"sample_weight is 0 for all rows of the class {self.classes_[counts.argmin()]}. "
+                "Leave those rows out."
+            )
+        if rarest == 1:
             return self
         # Only rows with weight are dealt out, so that every fold trains on every class.
         fold = np.zeros(len(y), int)
@@ -63,6 +70,8 @@ class CalibratedSVC(SVC):
         for number, (_, test) in enumerate(splits):
             fold[np.flatnonzero(weights > 0)[test]] = number
         plain = SVC(**self.get_params() | {"decision_function_shape": "ovo", "break_ties": False})
+        # cross_val_predict numbers the classes.
+        plain.set_params(class_weight=dict(enumerate(self.class_weight_)))
         options = {"method": "decision_function", "params": {"sample_weight": weights}}
         scores = self._scores(cross_val_predict(plain, X, y, cv=PredefinedSplit(fold), **options))
         targets = weights[:, None] * (len(y) * is_own + 2 / len(self.classes_))

@@ -13,9 +13,9 @@ from .._base import COUNT, POSITIVE, CutTransformer
 from .._checks import check_below_nyquist
 from .._compat import Interval, output_format, set_output
 from .._containers import INSPECTION, SIGNAL, object_array
+from .._orders import MIN_TURNS, band_shares, count_turns, order_shares, visible_orders
 from .._rows import Rows, Shape
 from .._spectra import decibels, welch_power
-from .._orders import band_shares, order_shares, visible_orders
 from ._indicators import (
     SPECTRAL_NAMES,
     TIME_NAMES,
@@ -27,6 +27,7 @@ from ._indicators import (
 )
 
 N_HARMONICS = 5
+SPEED_HEADROOM = 2
 # The narrow bands span eight octaves, unless that reaches below the spectrum's second bin.
 BAND_OCTAVES = 8
 # A mean this small against the standard deviation is what rounding leaves of a centred signal.
@@ -56,7 +57,8 @@ class SignalFeatures(CutTransformer):
     n_bands : int, default=48
         Log-spaced bands that give the spectrum's shape without its level.
     max_order : float, default=16
-        The order spectra end here, or at ``fs / 2`` for the fastest training cut. 0 omits them.
+        The order spectra end here, or at ``fs / 4`` for the fastest training cut, which leaves room
+        for twice its speed. 0 omits them.
     keep_columns : bool, default=False
         Whether a frame's other columns follow the features, in a pandas DataFrame whose
         ``attrs["context"]`` lists them. :class:`WearTracker` takes none of those for a feature.
@@ -84,9 +86,10 @@ class SignalFeatures(CutTransformer):
     n_fft_: int
     band_weights_: np.ndarray
     band_splits_: list[int]
-    band_edges_: np.ndarray
-    orders_: np.ndarray
-    mean_resolution_: float
+    # A model that was stored without these three keeps its columns and their values.
+    band_edges_: np.ndarray = np.zeros(1)
+    orders_: np.ndarray = np.zeros(0)
+    mean_resolution_: float = 0.0
     column_names_: list[str]
     _parameter_constraints = {
         "fs": [POSITIVE],
@@ -152,9 +155,7 @@ class SignalFeatures(CutTransformer):
         self.band_splits_ = [len(octaves), len(octaves) + len(packets)]
         lowest = max(0.5 ** (BAND_OCTAVES + 1), 2 / self._segment_size(None))
         self.band_edges_ = self.fs * np.geomspace(lowest, 0.5, self.n_bands + 1)
-        self.orders_ = (
-            visible_orders(self.max_order, max(speeds) / 60 / self.fs) if speeds else np.array([])
-        )
+        self.orders_ = self._choose_orders(rows, speeds)
         self.mean_resolution_ = MEAN_RESOLUTION
         indicators = [
             *TIME_NAMES,
@@ -174,6 +175,8 @@ class SignalFeatures(CutTransformer):
 
     def _transform(self, rows: Rows) -> Any:
         speeds = self._speeds(rows)
+        if len(self.orders_):
+            self._check_orders(rows, speeds)
         table = self._map_spans(
             rows, lambda span: self._transform_batch(rows.read(span), speeds[span])
         )
@@ -210,6 +213,24 @@ class SignalFeatures(CutTransformer):
             turns = np.divide(speeds, 60 * self.fs)
             columns.append(np.stack(list(map(order_shares, scaled, turns, repeat(self.orders_)))))
         return np.concatenate(columns, axis=-1).reshape(len(batch), -1)
+
+    def _choose_orders(self, rows: Rows, speeds: list[float]) -> np.ndarray:
+        if not speeds or not self.max_order:
+            return np.zeros(0)
+        # Cuts too short for orders still have tooth-passing harmonics.
+        turns = count_turns(rows, speeds, self.fs, at_least=0 if self.n_teeth else MIN_TURNS)
+        if turns.min() < MIN_TURNS:
+            return np.zeros(0)
+        return visible_orders(self.max_order, SPEED_HEADROOM * max(speeds) / 60 / self.fs)
+
+    def _check_orders(self, rows: Rows, speeds: list[float]) -> None:
+        count_turns(rows, speeds, self.fs)
+        if self.orders_[-1] * max(speeds) / 60 > self.fs / 2:
+            raise ValueError(
+                f"{rows.name(int(np.argmax(speeds)))} turns at {max(speeds):g} rpm, where order "
+                f"{self.orders_[-1]:g} lies above fs / 2. Fit again with such cuts, or with a "
+                "lower max_order."
+            )
 
     def _speeds(self, rows: Rows) -> list[float]:
         if self.rpm is None:

@@ -7,14 +7,13 @@ import numpy as np
 
 from .._base import COUNT, POSITIVE, CutTransformer
 from .._checks import check_below_nyquist
-from .._orders import ORDER_STEP, band_shares, order_edges, window_size
+from .._orders import ORDER_STEP, band_shares, count_turns, order_edges, window_size
 from .._rows import Rows, Shape
 from .._spectra import welch_power
 from ._scalogram import CWTScalogram
 
 N_ORDERS = 64
 COLUMNS_PER_TURN = 64
-MIN_TURNS = 2
 OCTAVES = 6
 
 
@@ -71,14 +70,7 @@ class OrderScalogram(CutTransformer):
     def _transform(self, rows: Rows) -> Any:
         speeds = rows.per_cut(self.rpm, "rpm")
         check_below_nyquist(max(speeds) / 60, self.fs, "rpm / 60")
-        turns = [
-            shape[1] / self.fs * rpm / 60 for shape, rpm in zip(rows.shapes, speeds, strict=True)
-        ]
-        if turns[short := int(np.argmin(turns))] < MIN_TURNS:
-            raise ValueError(
-                f"{rows.name(short)} lasts {turns[short]:.2g} turns at rpm={speeds[short]:g}, and "
-                f"orders need at least {MIN_TURNS}. Check the speed's unit, or use longer cuts."
-            )
+        turns = count_turns(rows, speeds, self.fs)
         return self._map_spans(
             rows, lambda span: np.stack(list(map(self._image, rows.read(span), turns[span])))
         )

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
+from numbers import Integral
 
 import torch
+from sklearn.utils import check_scalar
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -30,8 +32,7 @@ class FeatureNetwork(nn.Module):
         """
         if self.crop is None or (length := x.shape[dim]) <= self.crop:
             return features(x)
-        if self.crop < 1:
-            raise ValueError(f"crop must be None or at least 1; got {self.crop}.")
+        check_scalar(self.crop, "crop", Integral, min_val=1)
         x = x.movedim(dim, 1)
         if self.training:
             chosen = torch.rand(x.shape[:2], device=x.device).topk(self.crop).indices.sort().values

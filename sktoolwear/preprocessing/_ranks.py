@@ -17,8 +17,8 @@ class RankScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Map each feature to its rank among the training rows, from 0 to 1.
 
     A few extreme rows then cannot set a feature's scale. Unlike under
-    :class:`~sklearn.preprocessing.QuantileTransformer`, a feature that is constant but for
-    rounding stays near 0, and does not become noise of full size.
+    :class:`~sklearn.preprocessing.QuantileTransformer`, a feature that is a non-zero constant
+    but for rounding stays near 0, and does not become noise of full size.
 
     Parameters
     ----------

@@ -91,6 +91,10 @@ class HeldOutEstimate(BaseEstimator):
         self._check_frame(X)
         return X.assign(**{ESTIMATE: np.mean([one.predict(X) for one in self.estimators_], axis=0)})
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Do nothing: the output is always a pandas DataFrame."""
+        return self
+
     def _check_frame(self, X: Any) -> None:
         if not isinstance(X, pd.DataFrame) or self.tool not in X or ESTIMATE in X:
             raise ValueError(

@@ -228,3 +228,11 @@ def test_polars_gives_the_arrays_answers():
         model.fit(frame, pl.Series(STAGES[y]), sample_weight=pl.Series(1 + y))
         assert_allclose(model.predict_proba(frame), expected, atol=1e-5)
         assert len(model.transform(frame)) == len(X)
+
+
+def test_a_mistyped_module_parameter_costs_no_weights():
+    X = np.eye(4)
+    net = sk.DenseClassifier(max_epochs=1).fit(X, [0, 1, 0, 1])
+    with pytest.raises(TypeError, match="widht"):
+        net.set_params(module__widht=3)
+    assert net.predict(X).shape == (4,)

@@ -45,3 +45,11 @@ def test_labels_without_a_cause_get_no_confidence(rng):
 def test_rare_classes(y):
     X = np.arange(6.0)[:, None]
     assert_array_equal(sk.CalibratedSVC(C=1000).fit(X, y).predict(X), y)
+
+
+def test_class_weights_follow_the_labels():
+    X, y = make_blobs(90, centers=3, center_box=(-2, 2), random_state=1)
+    named = sk.CalibratedSVC(class_weight={"b": 5}).fit(X, np.array(list("abc"))[y])
+    assert named.temperature_ == sk.CalibratedSVC(class_weight={1: 5}).fit(X, y).temperature_
+    with pytest.raises(ValueError, match="all rows of the class 1"):
+        sk.CalibratedSVC().fit(X, y, 1.0 * (y != 1))

@@ -43,7 +43,7 @@ def test_an_order_has_one_column_at_every_speed(rng):
     assert (table[3:].filter(like="x_order").max(axis=1) < -12).all()
 
 
-@given(st.integers(0, 99), st.floats(-6, 6), st.floats(30, 100_000), st.integers(1, 3000))
+@given(st.integers(0, 99), st.floats(-6, 6), st.floats(600, 100_000), st.integers(1600, 3000))
 def test_the_level_is_removed(seed, exponent, rpm, n_times):
     x = np.random.default_rng(seed).normal(size=n_times)
     table = spectra([x, x * 10**exponent, 0 * x], rpm).filter(regex="band|order")
@@ -54,8 +54,18 @@ def test_the_level_is_removed(seed, exponent, rpm, n_times):
 def test_orders_end_below_half_the_rate_and_a_number_gives_the_same(rng):
     x = rng.normal(size=4000)
     table = spectra([x, x], [30_000, 60_000])
-    assert table.columns[-1] == "x_envelope_order3.75_db"
+    assert table.columns[-1] == "x_envelope_order1.75_db"
     assert_allclose(SignalFeatures(FS, rpm=60_000).fit_transform([x])[0], table.iloc[1], rtol=1e-5)
     assert spectra([x], 600, n_bands=0, max_order=0).filter(regex="band|order").empty
     with pytest.raises(ValueError, match="rpm / 60"):
         spectra([x], 300_000)
+
+
+def test_a_speed_that_the_orders_cannot_take_is_refused(rng):
+    frame = pd.DataFrame({"signal": [rng.normal(size=(1, FS))], "rpm": 12_000})
+    step = SignalFeatures(FS, rpm="rpm").fit(frame)
+    assert step.transform(frame.assign(rpm=24_000)).filter(like="order").min(axis=None) > -40
+    with pytest.raises(ValueError, match="lower max_order"):
+        step.transform(frame.assign(rpm=30_000))
+    with pytest.raises(ValueError, match=r"lasts 0\.33 turns"):
+        step.fit(frame.assign(rpm=20))

@@ -7,8 +7,6 @@ import re
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from ._tree import Named, Stored, rewrite, walk, with_state
 
 PARTS_OF_FORMAT_1 = {
@@ -128,11 +126,6 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
             return with_state(node, **named, longest_life_=3 * reader.state["life"])
         case "sktoolwear.CutSegmenter", {"n_times_": _}:
             return with_state(node, rules_=Stored("engagement", SEGMENTER_RULES_OF_FORMAT_1))
-        case "sktoolwear.SignalFeatures", _:
-            node = with_state(node, n_bands=0, max_order=0)
-            if "n_fft_" in node.state:
-                no_bands = {"band_edges_": np.zeros(1), "orders_": np.zeros(0)}
-                return with_state(node, **no_bands, mean_resolution_=0.0)
         case "sktoolwear.OutlierClipper", {"n_channels_in_": _}:
             return with_state(node, neighbourhood_=25, max_spike_width_=3)
         case "sktoolwear.ToolMonitor", _:
