@@ -23,7 +23,7 @@ def main(path: str | None = None) -> None:
     conditions = cuts.frame.drop(columns=["signal", "tool", "age"])
     result = compare(models, cuts.frame, cuts.target, cuts.groups, conditions=conditions, n_jobs=-1)
     summary = result.summary
-    print(f"\n{summary.drop(columns='error').round(3)}\n")
+    print(f"\n{summary.drop(columns='error').round(3).to_string()}\n")
     print("dummy answers with the commonest stage; clock knows only age and cutting conditions.")
     print(f"Done in {time.perf_counter() - start:.0f} s.")
     if summary["error"].notna().any():
