@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.model_selection import GroupKFold
-from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from .._compat import HasMethods, Interval
+from ._tracks import read_labels
 
 ESTIMATE = "estimate"
 
@@ -71,8 +71,7 @@ class HeldOutEstimate(BaseEstimator):
         self._check_frame(X)
         if not is_regressor(self.estimator):
             raise TypeError('estimator must be a regressor. Give a recipe task="wear".')
-        check_consistent_length(X, y)
-        wear = column_or_1d(pd.DataFrame(y).to_numpy(dtype=float, na_value=np.nan))
+        wear = read_labels(X, y)
         tools, labelled = pd.factorize(X[self.tool], sort=True)[0], ~np.isnan(wear)
         if (n_tools := len(set(tools[labelled]))) < 2:
             raise ValueError(f"y must label cuts of at least two tools; it labels {n_tools}.")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state, check_scalar
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from .._compat import StrOptions
@@ -18,7 +18,7 @@ from ._forecast import Forecast
 from ._held_out import N_STRETCHES, estimate_held_out, weigh_experts
 from ._prior import Prior
 from ._screen import Screen
-from ._tracks import Cuts, TableReader, Tracks
+from ._tracks import Cuts, TableReader, Tracks, read_labels
 from ._uncertainty import Uncertainty
 
 # About the cheapest where an overrun costs one tool, and a life is known within a quarter.
@@ -138,9 +138,7 @@ class Tracker(RegressorMixin, BaseEstimator):
         return hasattr(self, "uncertainty_")
 
     def _read_labels(self, X: pd.DataFrame, y: Any) -> np.ndarray:
-        labels = column_or_1d(pd.DataFrame(y).to_numpy(dtype=float, na_value=np.nan))
-        check_consistent_length(X, labels)
-        return labels
+        return read_labels(X, y)
 
     def _read_training(self, X: pd.DataFrame, y: Any) -> Cuts:
         self._validate_params()

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_consistent_length, column_or_1d
 
 from .._containers import INSPECTION
 from .._fitted import Part
@@ -165,6 +166,13 @@ class TableReader(Part, kind="table reader"):
                 f"X lacks the column(s) {missing}. Add them, or name the right ones in the "
                 "parameters tool, age, conditions and measured."
             )
+
+
+def read_labels(X: pd.DataFrame, y: Any) -> np.ndarray:
+    """Return a number for each row of `X`, with NaN for every kind of gap."""
+    labels = column_or_1d(pd.DataFrame(y).to_numpy(dtype=float, na_value=np.nan))
+    check_consistent_length(X, labels)
+    return labels
 
 
 def _candidates(X: pd.DataFrame, features: Any) -> list[Any]:
