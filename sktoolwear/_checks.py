@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, column_or_1d
 
 
 def check_channels(channels: Sequence[int] | None, n_channels: int, name: str) -> list[int]:
@@ -77,6 +77,11 @@ def as_labels(y: Any) -> np.ndarray:
     if labels.dtype.kind == "U" and (gaps := labels == "nan").any():
         return np.where(gaps, np.nan, labels.astype(object))
     return labels
+
+
+def as_numbers(values: Any) -> np.ndarray:
+    """Return one column as floats, with NaN for every kind of gap."""
+    return column_or_1d(pd.DataFrame(np.asarray(values)).to_numpy(float, na_value=np.nan))
 
 
 def check_labelled(y: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Hand the cuts' groups to every nested step that can use them."""
+"""Hand the cuts' groups and weights to every nested step that can use them."""
 
 from typing import Any
 
@@ -44,6 +44,14 @@ def groups_for_fit(estimator: Any, groups: np.ndarray) -> dict[str, np.ndarray]:
     splitter = getattr(getattr(estimator, "train_split", estimator), "cv", None)
     takes_groups = has_fit_parameter(estimator, "groups") or _splits_by_group(splitter)
     return {"groups": groups} if takes_groups else {}
+
+
+def weights_for_fit(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the argument of ``estimator.fit`` that carries `weights` to its last step."""
+    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
+        name, last = estimator.steps[-1]
+        return {f"{name}__{key}": weights for key in weights_for_fit(last, weights)}
+    return {"sample_weight": weights}
 
 
 def is_search(estimator: Any) -> bool:

@@ -1,6 +1,5 @@
 """The skorch base: what makes a skorch net behave as a scikit-learn estimator."""
 
-import inspect
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
-from skorch.callbacks import Callback, EarlyStopping
+from skorch.callbacks import EarlyStopping
 from skorch.utils import is_dataset
 
 from .._base import COUNT, POSITIVE
@@ -40,6 +39,7 @@ from ._batches import (
     training_loader,
     without_weightless,
 )
+from ._set_params import KeepsWeightsMixin
 from ._state import ArrayStateMixin
 from ._training import (
     CosineSchedule,
@@ -81,7 +81,12 @@ def with_network_parameters(cls: Any) -> Any:
 
 
 class Network(
-    ReadsCuts, ArrayStateMixin, SkorchInternals, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+    ReadsCuts,
+    KeepsWeightsMixin,
+    ArrayStateMixin,
+    SkorchInternals,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
 ):
     """Mix in before a skorch net. Subclasses set `_layout` and say how targets are encoded."""
 
@@ -365,52 +370,3 @@ class Network(
 
     def check_data(self, X: Any, y: Any = None) -> None:
         """Do nothing: the data was checked when it was read."""
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. A fitted network keeps its weights, unless the module changes.
-
-        A new ``module`` or ``module__*`` value leaves it unfitted. A new ``device`` moves it there.
-        """
-        if self.initialized_:
-            params = self._changes(params)
-        components = {key: key.partition("__")[0] for key in params}
-        if self.initialized_ and "module" in components.values():
-            # A mistyped name raises here, before it has cost the weights.
-            names = [key.removeprefix("module__") for key in params if key.startswith("module__")]
-            if isinstance(module := params.get("module", self.module), type):
-                inspect.signature(module).bind_partial(**dict.fromkeys(names))
-            self.initialized_, self.history_ = False, None
-        # Once fitted, skorch refuses these, or answers them with new weights.
-        own = ("iterator_train", "iterator_valid", "dataset", "compile")
-        direct = [key for key in params if components[key] in own or key == "optimizer"]
-        # It would also forget the optimiser's on refit, and build the old callbacks.
-        both = [key for key in params if key.startswith("optimizer__") or key == "callbacks"]
-        self.__dict__.update({key: params[key] for key in direct + both})
-        if self.initialized_ and "optimizer" in params:
-            self._build_optimizer()
-        super().set_params(**{key: params[key] for key in params if key not in direct})
-        if {"device", "compile"} & set(components.values()):
-            self.__setstate__(self.__getstate__())
-        return self
-
-    def _changes(self, params: dict[str, Any]) -> dict[str, Any]:
-        """Leave out the components' parameters that are as they were: skorch would rebuild them."""
-        present = self.get_params() | self.get_params(deep=False)
-        return {
-            key: value
-            for key, value in params.items()
-            if key == "callbacks"
-            or key.partition("__")[0] not in self.prefixes_
-            or key not in present
-            or not _is_same(value, present[key])
-        }
-
-
-def _is_same(new: Any, old: Any) -> bool:
-    if new is old or type(new) is not type(old):
-        return new is old
-    if isinstance(new, Callback):  # get_params makes the default ones anew
-        return _is_same(sorted(new.get_params().items()), sorted(old.get_params().items()))
-    if isinstance(new, list | tuple):
-        return len(new) == len(old) and all(map(_is_same, new, old))
-    return isinstance(new, str | int | float) and new == old

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._base import check_fits_in_memory
 from .._checks import check_labelled
-from .._compat import HasMethods
-from .._groups import groups_for_fit
+from .._compat import HasMethods, check_sample_weight
+from .._groups import groups_for_fit, weights_for_fit
 from .._validation import WINDOWS, ReadsCuts, read_rows
 
 PREDICTION_BATCH_VALUES = 2**21
@@ -58,7 +58,7 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit a clone of `estimator` to all windows, each labelled as its cut is.
 
         Parameters
@@ -70,6 +70,8 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
         groups : array-like of shape (n_cuts,), default=None
             Each cut's tool. Inner steps that take ``groups`` get each window's tool or, without
             these, the index of its cut.
+        sample_weight : array-like of shape (n_cuts,), default=None
+            Each cut's weight. The estimator, or a Pipeline's last step, gets it for each window.
 
         Returns
         -------
@@ -85,6 +87,8 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
         cut = np.repeat(np.arange(len(rows)), [shape[0] for shape in rows.shapes])
         estimator = clone(self.estimator)
         params = groups_for_fit(estimator, cut if groups is None else np.asarray(groups)[cut])
+        if sample_weight is not None:
+            params |= weights_for_fit(estimator, check_sample_weight(sample_weight, y)[cut])
         self.estimator_ = estimator.fit(
             rows.as_recordings(_stack_windows(rows.items)), y[cut], **params
         )

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.utils import Bunch, check_consistent_length
 from sklearn.utils.parallel import delayed
 
+from .._checks import as_numbers
 from .._containers import from_polars
 from .._groups import final_estimator, fit_with_groups
 from ..wear._life import LifeTracker
@@ -14,7 +15,7 @@ from ..wear._report import prepare, split_model, wear_report
 from ..wear._tracking import DEFAULT_RISK, Tracker
 from ._clock import clock_of
 from ._folds import run_all
-from ._inputs import as_flags, as_numbers, scored_cuts, shares_of_life
+from ._inputs import as_flags, scored_cuts, shares_of_life
 from ._policy import Lives, totals
 from ._resampling import mean_with_interval
 from ._signal_steps import SignalSteps

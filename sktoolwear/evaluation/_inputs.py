@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length
 
+from .._checks import as_numbers
+
 
 def as_flags(values: Any, name: str) -> np.ndarray:
     """Return true and false values. NumPy alone would take NaN and ``"False"`` for true."""
@@ -17,11 +19,6 @@ def as_flags(values: Any, name: str) -> np.ndarray:
             "and convert any text."
         )
     return cells.to_numpy(bool)
-
-
-def as_numbers(values: Any) -> np.ndarray:
-    """Return floats, with NaN for every kind of gap."""
-    return pd.DataFrame(np.asarray(values)).to_numpy(float, na_value=np.nan).ravel()
 
 
 def as_ages(ages: Any, tools: Any) -> np.ndarray:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length, check_scalar
 
-from ._inputs import as_ages, as_flags, as_numbers
+from .._checks import as_numbers
+from ._inputs import as_ages, as_flags
 
 
 def policy_cost(

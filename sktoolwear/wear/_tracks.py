@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length
 
+from .._checks import as_numbers
 from .._containers import INSPECTION
 from .._fitted import Part
 
@@ -170,7 +171,7 @@ class TableReader(Part, kind="table reader"):
 
 def read_labels(X: pd.DataFrame, y: Any) -> np.ndarray:
     """Return a number for each row of `X`, with NaN for every kind of gap."""
-    labels = column_or_1d(pd.DataFrame(y).to_numpy(dtype=float, na_value=np.nan))
+    labels = as_numbers(y)
     check_consistent_length(X, labels)
     return labels
 

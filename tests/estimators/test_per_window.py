@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn import config_context
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -36,3 +37,13 @@ def test_probabilities_are_the_mean_over_windows(windows):
     model = PerWindowClassifier(inner).fit(*windows)
     expected = [model.estimator_.predict_proba(cut).mean(axis=0) for cut in windows[0]]
     np.testing.assert_allclose(model.predict_proba(windows[0]), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_each_window_has_its_cuts_weight(windows, routing):
+    with config_context(enable_metadata_routing=routing):
+        last = DummyClassifier()
+        last = last.set_fit_request(sample_weight=True) if routing else last
+        model = PerWindowClassifier(make_pipeline(SignalFeatures(100), make_pipeline(last)))
+        model.fit(*windows, sample_weight=[3, 1, 1, 0])
+    np.testing.assert_allclose(model.predict_proba(windows[0])[0], np.array([10, 3]) / 13)
