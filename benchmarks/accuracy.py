@@ -16,7 +16,7 @@ from sklearn.utils import Bunch
 
 import sktoolwear as sk
 from benchmarks import data, models
-from benchmarks.measure import ROOT, publish
+from benchmarks.measure import ROOT, publish, with_interval
 from sktoolwear.evaluation import compare
 
 RUNS = ROOT / "benchmarks" / "runs"
@@ -53,9 +53,11 @@ def accuracies(data_name: str, cuts: Bunch, name: str, model: Any, seed: int) ->
             if "age" in cuts.frame
             else {}
         )
-        summary = compare({name: model}, X, cuts.target, cuts.groups, n_jobs=-1, **clock).summary
+        result = compare({name: model}, X, cuts.target, cuts.groups, n_jobs=-1, **clock)
+        summary, answers = result.summary, result.predictions
         if summary["error"].notna().any():
             raise RuntimeError(summary["error"].dropna().iloc[0])
+        np.save(path.with_suffix(".npy"), answers[name] == answers["y"])
         path.with_suffix(".part").write_text((100 * summary["accuracy"]).to_json())
         path.with_suffix(".part").replace(path)
         print(f"{path.stem}: {summary.loc[name, 'accuracy']:.1%}", flush=True)
@@ -99,22 +101,39 @@ def table_of(names: list[str], sets: dict[str, Bunch], baselines: list[str]) -> 
     return table.join(pd.Series(PAPERS, name="paper's own figure")).dropna(axis=1, how="all")
 
 
+def lead_over_minirocket(sets: dict[str, Bunch]) -> dict[str, str]:
+    """Return the SVM recipe's gain in points, with `rpm` where it is known, from finished runs."""
+
+    def is_right(data_name: str, name: str) -> np.ndarray:
+        return np.mean([np.load(RUNS / f"{data_name} {name} {seed}.npy") for seed in SEEDS], axis=0)
+
+    leads = {}
+    for data_name, cuts in sets.items():
+        ours = is_right(data_name, "SVM recipe" + " with `rpm`" * ("rpm" in cuts.frame))
+        gain = 100 * (ours - is_right(data_name, "MiniRocket (aeon)"))
+        leads[data_name] = with_interval(gain, cuts.groups, 1)
+    return leads
+
+
 def main(*titles: str) -> None:
     RUNS.mkdir(exist_ok=True)
-    two = {"NASA": data.nasa(), "UESTC": data.uestc()}
+    sets = {"NASA": data.nasa(), "UESTC": data.uestc(), "HIT": data.hit()}
     names, baselines = list(models.on_signals(1, 0, "")), ["clock", "dummy"]
     first_comparator, first_ablation = names.index("1-D CNN"), names.index("Hi-MDTCN, complete")
     tables = {
-        "recipes": (names[:first_comparator], two | {"HIT": data.hit()}, baselines),
-        "comparators": (names[first_comparator:first_ablation], two, []),
-        "ablations": (names[first_ablation:], two, []),
+        "recipes": (names[:first_comparator], sets, baselines),
+        "comparators": (names[first_comparator:first_ablation], sets, []),
+        "ablations": (names[first_ablation:], sets, []),
         "phm2010": ([*models.on_statistics(0)], {"PHM2010": data.phm2010_statistics()}, baselines),
     }
     for title in titles or [*tables, "shuffled"]:
         if title == "shuffled":
-            publish(title, shuffled_windows(two["NASA"]))
-        else:
-            publish(title, table_of(*tables[title]).reset_index())
+            publish(title, shuffled_windows(sets["NASA"]))
+            continue
+        table = table_of(*tables[title])
+        if title == "recipes":
+            table.loc["the SVM's lead over MiniRocket"] = pd.Series(lead_over_minirocket(sets))
+        publish(title, table.reset_index())
     shutil.rmtree(RUNS / "steps", ignore_errors=True)
 
 

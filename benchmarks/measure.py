@@ -8,9 +8,13 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import psutil
+
+from sktoolwear.evaluation._resampling import mean_with_interval
 
 ROOT = Path(__file__).parent.parent
 
@@ -55,6 +59,11 @@ def megabytes(call: Callable[[], object]) -> float:
 def duration(value: float) -> str:
     scaled, unit = (value, "s") if value >= 1 else (1000 * value, "ms")
     return f"{scaled:.0f} {unit}" if scaled >= 10 else f"{scaled:.2g} {unit}"
+
+
+def with_interval(values: Any, groups: Any, digits: int) -> str:
+    mean, low, high = mean_with_interval(np.asarray(values), pd.factorize(np.asarray(groups))[0])
+    return f"{mean:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})".replace("-", "−")
 
 
 def publish(name: str, table: pd.DataFrame) -> None:

@@ -26,8 +26,8 @@ def signals_of(frame: pd.DataFrame) -> list[np.ndarray]:
 
 
 def mean_over_rows(X: np.ndarray) -> np.ndarray:
-    """Pool each of VGG16's feature maps, which are four rows high in the default recipe."""
-    return X.reshape(len(X), -1, 4).mean(axis=2)
+    """Pool each of VGG16's feature maps, which are 2 × 4 in the default recipe."""
+    return X.reshape(len(X), -1, 8).mean(axis=2)
 
 
 def on_signals(fs: float, seed: int, memory: str) -> dict[str, Any]:

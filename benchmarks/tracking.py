@@ -1,29 +1,22 @@
 """Write the tables of wear error, intervals, policy cost and share of life, on unseen tools."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, cross_val_predict
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import Bunch
 
 import sktoolwear as sk
 from benchmarks import data
 from benchmarks.faults import tracker_for
-from benchmarks.measure import publish
-from sktoolwear.evaluation import backtest
-from sktoolwear.evaluation._resampling import mean_with_interval
+from benchmarks.measure import publish, with_interval
+from sktoolwear.evaluation import backtest, compare
 
 # Round limits that most tools reach. KSF's tools were not run to any.
 LIMITS = {"NASA": [0.35, 0.45, 0.55], "PHM2010": [0.13, 0.15, 0.16], "NUAA": [0.2, 0.25, 0.3]}
 QUIETLY = {"n_jobs": -1, "progress": False}
-
-
-def with_interval(values: Any, groups: Any, digits: int) -> str:
-    mean, low, high = mean_with_interval(np.asarray(values), pd.factorize(np.asarray(groups))[0])
-    return f"{mean:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})".replace("-", "−")
 
 
 def estimate(cuts: Bunch, result: Bunch) -> dict[str, str]:
@@ -107,6 +100,24 @@ def life(cuts: Bunch, limit: float) -> dict[str, str]:
     }
 
 
+def networks(cuts: Bunch) -> dict[str, str]:
+    """Score the recipes that estimate wear from one cut, and a tracker that is fed one of them."""
+    known, folds = ~np.isnan(cuts.wear), {"cv": GroupKFold(4), **QUIETLY}
+    recipes = {
+        f"`{name}`": getattr(sk, f"make_{name}_pipeline")(cuts.fs, task="wear", random_state=0)
+        for name in ("svm", "random_forest", "hi_mdtcn", "resnet", "vgg_bilstm_ga")
+    }
+    for recipe in recipes.values():
+        recipe.set_params(inspect="passthrough")
+    scores = compare(recipes, cuts.frame[known], cuts.wear[known], cuts.groups[known], **folds)
+    figures = {name: f"{1000 * error:.0f}" for name, error in scores.summary.iloc[:, 0].items()}
+    tracker = sk.WearTracker(conditions=cuts.conditions, features=["estimate"], random_state=0)
+    fed = make_pipeline(sk.HeldOutEstimate(recipes["`resnet`"]), tracker)
+    summary = backtest(fed, cuts.frame, cuts.wear, 0.3, **QUIETLY).summary.loc["model"]
+    figures["tracker on `resnet`'s `HeldOutEstimate`"] = f"{1000 * summary['wear_error']:.0f}"
+    return figures | {"its 90% interval's coverage": f"{summary['coverage']:.0%}"}
+
+
 def main() -> None:
     sets = {
         "NASA": data.nasa(),
@@ -114,13 +125,15 @@ def main() -> None:
         "NUAA": data.nuaa(),
         "KSF": data.ksf(),
     }
-    tables: dict[str, dict] = {"tracking": {}, "advice": {}, "life": {}}
+    tables: dict[str, dict] = {"tracking": {}, "advice": {}, "life": {}, "one-cut": {}}
     for name, cuts in sets.items():
         limits = LIMITS.get(name, [0.2])
         results = [backtest(tracker_for(cuts), cuts.frame, cuts.wear, x, **QUIETLY) for x in limits]
         tables["tracking"][name] = estimate(cuts, results[0])
         if name in LIMITS:
             tables["advice"][name], tables["life"][name] = advice(results), life(cuts, limits[1])
+        if "fs" in cuts:
+            tables["one-cut"][name] = networks(cuts)
     for title, columns in tables.items():
         publish(title, pd.DataFrame(columns).reset_index(names="measure"))
 

@@ -271,15 +271,15 @@ def make_resnet_pipeline(
             _bounded_segmenter(fs),
             steps.CutInspector(fs),
             "passthrough",
-            _small_scalogram(fs, rpm, n_scales=64),
+            _small_scalogram(fs, rpm, 32, 256),
             steps.Colorizer("gray"),
             network(
                 module__width=16,
                 module__blocks_per_stage=1,
                 lr=3e-3,
                 # Columns in time are alike, and so can be cropped; orders are not.
-                module__crop=8 if rpm is None else None,
-                max_epochs=60 if rpm is None else 20,
+                module__crop=32 if rpm is None else None,
+                max_epochs=50 if rpm is None else 20,
                 batch_size=32,
                 cycle_epochs=None,
                 random_state=random_state,
@@ -314,8 +314,8 @@ def make_vgg_bilstm_ga_pipeline(
     task : {"stage", "wear"}, default="stage"
         ``"stage"`` learns any classes; ``"wear"`` ends in a regressor, which learns millimetres.
     preset : {"default", "paper"}, default="default"
-        The default takes images of 128 × 32. ``"paper"`` takes 224 × 224, and feeds the BiLSTM one
-        step of 25,088 values for each channel.
+        The default takes images of 64 × 128, which give the BiLSTM four steps in time. ``"paper"``
+        takes 224 × 224, as one step of 25,088 values for each channel.
     rpm : float or str, default=None
         The spindle speed or its column. It turns the default preset's scalogram into an
         :class:`OrderScalogram`, which helps where speeds differ.
@@ -345,7 +345,7 @@ def make_vgg_bilstm_ga_pipeline(
         [
             ("segment", _bounded_segmenter(fs)),
             ("inspect", steps.CutInspector(fs)),
-            ("scalogram", steps.CWTScalogram(fs) if paper else _small_scalogram(fs, rpm, 128)),
+            ("scalogram", steps.CWTScalogram(fs) if paper else _small_scalogram(fs, rpm, 64, 128)),
             ("smooth", steps.GaussianSmoother()),
             ("color", steps.Colorizer()),
             ("vgg", steps.VGG16Features(**source, steps="single" if paper else "time")),
@@ -454,9 +454,11 @@ def _bounded_segmenter(fs: float) -> Any:
     return steps.CutSegmenter(fs, max_duration=max(1.0, 2**15 / fs))
 
 
-def _small_scalogram(fs: float, rpm: float | str | None, n_scales: int) -> Any:
+def _small_scalogram(fs: float, rpm: float | str | None, n_scales: int, n_columns: int) -> Any:
     if rpm is None:
-        return steps.CWTScalogram(fs, n_scales=n_scales, n_columns=32, level_weight=LEVEL_WEIGHT)
+        return steps.CWTScalogram(
+            fs, n_scales=n_scales, n_columns=n_columns, level_weight=LEVEL_WEIGHT
+        )
     return steps.OrderScalogram(fs, rpm, level_weight=LEVEL_WEIGHT)
 
 
