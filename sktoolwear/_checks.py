@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from ._containers import from_polars
+
 
 def check_channels(channels: Sequence[int] | None, n_channels: int, name: str) -> list[int]:
     """Return the channel indices that the parameter `name` selects; ``None`` selects all."""
@@ -81,7 +83,8 @@ def as_labels(y: Any) -> np.ndarray:
 
 def as_numbers(values: Any) -> np.ndarray:
     """Return one column as floats, with NaN for every kind of gap."""
-    return column_or_1d(pd.DataFrame(np.asarray(values)).to_numpy(float, na_value=np.nan))
+    cells = pd.DataFrame(from_polars(values)).astype(object)
+    return column_or_1d(np.where(cells.isna(), np.nan, cells).astype(float))
 
 
 def check_labelled(y: Any) -> Any:

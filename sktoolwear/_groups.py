@@ -48,7 +48,11 @@ def groups_for_fit(estimator: Any, groups: np.ndarray) -> dict[str, np.ndarray]:
 
 def weights_for_fit(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
     """Return the argument of ``estimator.fit`` that carries `weights` to its last step."""
-    if isinstance(estimator, Pipeline) and not get_config()["enable_metadata_routing"]:
+    if get_config()["enable_metadata_routing"]:
+        return {"sample_weight": weights}
+    if is_search(estimator):
+        return weights_for_fit(estimator.estimator, weights)
+    if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return {f"{name}__{key}": weights for key in weights_for_fit(last, weights)}
     return {"sample_weight": weights}

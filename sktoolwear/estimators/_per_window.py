@@ -88,7 +88,8 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
         estimator = clone(self.estimator)
         params = groups_for_fit(estimator, cut if groups is None else np.asarray(groups)[cut])
         if sample_weight is not None:
-            params |= weights_for_fit(estimator, check_sample_weight(sample_weight, y)[cut])
+            weights = check_sample_weight(sample_weight, y, ensure_non_negative=True)
+            params |= weights_for_fit(estimator, weights[cut])
         self.estimator_ = estimator.fit(
             rows.as_recordings(_stack_windows(rows.items)), y[cut], **params
         )

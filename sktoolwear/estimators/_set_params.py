@@ -5,6 +5,8 @@ from typing import Any
 
 from skorch.callbacks import Callback
 
+from .._torch import resolve_device
+
 
 class KeepsWeightsMixin:
     """Mix in before a skorch net, which would answer most new parameters with new weights."""
@@ -16,12 +18,9 @@ class KeepsWeightsMixin:
         """
         if self.initialized_:
             params = self._changes(params)
+            self._check_new(params)
         components = {key: key.partition("__")[0] for key in params}
         if self.initialized_ and "module" in components.values():
-            # A mistyped name raises here, before it has cost the weights.
-            names = [key.removeprefix("module__") for key in params if key.startswith("module__")]
-            if isinstance(module := params.get("module", self.module), type):
-                inspect.signature(module).bind_partial(**dict.fromkeys(names))
             self.initialized_, self.history_ = False, None
         # Once fitted, skorch refuses these, or answers them with new weights.
         own = ("iterator_train", "iterator_valid", "dataset", "compile")
@@ -36,6 +35,18 @@ class KeepsWeightsMixin:
         if {"device", "compile"} & set(components.values()):
             self.__setstate__(self.__getstate__())
         return self
+
+    def _check_new(self: Any, params: dict[str, Any]) -> None:
+        """Refuse a mistake before it has cost the weights, or made them impossible to store."""
+        known = {*self.get_params(deep=False), *self.prefixes_}
+        if unknown := [key for key in params if key.partition("__")[0] not in known]:
+            raise ValueError(f"Invalid parameter(s) {unknown} for {type(self).__name__}.")
+        for part in ("module", "optimizer", "criterion"):
+            names = {key.split("__")[1] for key in params if key.startswith(f"{part}__")}
+            if isinstance(kind := params.get(part, getattr(self, part)), type):
+                inspect.signature(kind).bind_partial(**dict.fromkeys(names - {"param_groups"}))
+        if "device" in params:
+            resolve_device(params["device"])
 
     def _changes(self: Any, params: dict[str, Any]) -> dict[str, Any]:
         """Leave out the components' parameters that are as they were: skorch would rebuild them."""

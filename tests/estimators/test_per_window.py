@@ -3,6 +3,7 @@ import pytest
 from sklearn import config_context
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
@@ -47,3 +48,11 @@ def test_each_window_has_its_cuts_weight(windows, routing):
         model = PerWindowClassifier(make_pipeline(SignalFeatures(100), make_pipeline(last)))
         model.fit(*windows, sample_weight=[3, 1, 1, 0])
     np.testing.assert_allclose(model.predict_proba(windows[0])[0], np.array([10, 3]) / 13)
+
+
+def test_weights_reach_into_a_search_and_are_not_negative(windows):
+    inner = GridSearchCV(make_pipeline(SignalFeatures(100), DummyClassifier()), {}, cv=2)
+    model = PerWindowClassifier(inner).fit(*windows, sample_weight=[3, 1, 1, 0])
+    np.testing.assert_allclose(model.predict_proba(windows[0])[0], np.array([10, 3]) / 13)
+    with pytest.raises(ValueError, match="Negative"):
+        model.fit(*windows, sample_weight=[1, 1, 1, -1])

@@ -236,3 +236,16 @@ def test_a_mistyped_module_parameter_costs_no_weights():
     with pytest.raises(TypeError, match="widht"):
         net.set_params(module__widht=3)
     assert net.predict(X).shape == (4,)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [{"module__width": 8, "max_epoch": 5}, {"optimizer__weight_decy": 0.1}, {"device": "cuda:99"}],
+)
+def test_a_mistake_in_set_params_changes_nothing(rng, mistake):
+    X = rng.normal(size=(8, 2, 64))
+    net = sk.CNNClassifier(max_epochs=1, random_state=0).fit(X, [0, 1] * 4)
+    expected = net.predict_proba(X)
+    with pytest.raises((TypeError, ValueError), match=r"max_epoch|weight_decy|cuda"):
+        net.set_params(**mistake)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(net)).predict_proba(X), expected)
