@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold
 from sklearn.utils.validation import check_is_fitted
 
 from .._compat import HasMethods, Interval
-from ._tracks import read_labels
+from ._reader import read_labels
 
 ESTIMATE = "estimate"
 

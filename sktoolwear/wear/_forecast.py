@@ -1,9 +1,9 @@
 """One distribution of each tool's wear, now and after more cutting, behind every answer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ._findings import Findings
 from ._prior import Prior
@@ -21,30 +21,35 @@ class Forecast:
     uncertainty: Uncertainty
     tracks: Tracks
     found: Findings
+    dose: np.ndarray
     wear: np.ndarray
     kept: np.ndarray  # the share of the last reading's correction that still holds
     unseen_wear: np.ndarray  # what the prior expects from before the tool's first cut
     step: np.ndarray  # the age that the next cut is expected to add
     longest_life: float
 
-    def half_width(self, coverage: float, rise: np.ndarray | float = 0.0) -> np.ndarray:
-        """Return how far wear may be from its median, once that has risen by `rise`."""
+    def half_width(self, coverage: float) -> Callable[[np.ndarray | float], np.ndarray]:
+        """Return how far wear may be from its median, as a function of that median's rise."""
         known, features = self.uncertainty, self.tracks.features
-        scale = known.error_scale(self.wear + rise)
         blind = np.isnan(features).sum(axis=1) / max(1, features.shape[1])
         without_sensors = 1 + blind * (max(known.prior_handicap, known.min_handicap) - 1)
         # A tool first seen in mid-life has only the prior to vouch for its earlier wear.
-        now = np.hypot(scale * without_sensors, self.unseen_wear * known.prior_handicap)
-        now *= known.error_quantile(coverage)
+        unseen, quantile = self.unseen_wear * known.prior_handicap, known.error_quantile(coverage)
         # Held-out errors say nothing about another job, or about a broken edge.
-        anywhere = normal_quantile(coverage) * known.unknown_spread * scale * (1 + blind / 2)
-        now = np.maximum(now, anywhere * (self.found.is_unfamiliar | self.found.is_broken))
-        to_come = known.error_quantile(coverage) * known.rise_spread * rise
-        return np.hypot(now * np.sqrt(1 - known.reading_worth * self.kept**2), to_come)
+        anywhere = normal_quantile(coverage) * known.unknown_spread * (1 + blind / 2)
+        anywhere *= self.found.is_unfamiliar | self.found.is_broken
+        unread = np.sqrt(1 - known.reading_worth * self.kept**2)
+
+        def after(rise: np.ndarray | float) -> np.ndarray:
+            scale = known.error_scale(self.wear + rise)
+            now = np.maximum(quantile * np.hypot(scale * without_sensors, unseen), anywhere * scale)
+            return np.hypot(now * unread, quantile * known.rise_spread * rise)
+
+        return after
 
     def interval(self, coverage: float) -> np.ndarray:
         """Return the lower and the upper bounds of the wear now."""
-        half = self.half_width(coverage)
+        half = self.half_width(coverage)(0)
         return np.column_stack([(self.wear - half).clip(0), self.wear + half])
 
     def remaining_life(self, limit: float, quantile: float) -> np.ndarray:
@@ -53,12 +58,13 @@ class Forecast:
         rise = (limit - self.wear).clip(0)
         if side:
             low, high = np.zeros_like(rise), np.full_like(rise, 4 * limit)
+            half_width = self.half_width(coverage)
             for _ in range(N_BISECTIONS):
                 rise = (low + high) / 2
-                reached = self.wear + rise + side * self.half_width(coverage, rise) >= limit
+                reached = self.wear + rise + side * half_width(rise) >= limit
                 low, high = np.where(reached, low, rise), np.where(reached, rise, high)
             rise = low
-        dose = self.prior.dose_for(self.prior.dose(self.tracks), self.wear, rise)
+        dose = self.prior.dose_for(self.dose, self.wear, rise)
         life = np.minimum(dose / self.prior.pace(self.tracks), self.longest_life)
         is_spent = self.found.is_broken | (self.tracks.reading >= limit) | (self.wear >= limit)
         return life * self.found.age_unit * ~is_spent
@@ -67,6 +73,5 @@ class Forecast:
         """Advise a change once one more cut runs that risk, and until a reading says otherwise."""
         is_due = self.remaining_life(limit, risk) <= self.step * self.found.age_unit
         # A reading counts from the tool's next cut.
-        follows_reading = np.roll(self.tracks.reading < limit, 1) & (self.kept > 0)
-        run = self.tracks.tool + (follows_reading | self.found.is_afresh).cumsum()
-        return pd.Series(is_due).groupby(run).cummax().to_numpy()
+        afresh = self.tracks.previous("read below limit", self.tracks.reading < limit, False)
+        return self.tracks.running("change", np.logical_or, is_due, afresh | self.found.is_afresh)

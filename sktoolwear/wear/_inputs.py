@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from .._fitted import Part
+from ._history import History
 from ._prior import Prior
 from ._standardiser import Standardiser
 from ._tracks import Tracks, keeps_its_sign, logarithms
@@ -36,9 +36,8 @@ class FeatureScales(Part, kind="feature scales"):
     def level(self, tracks: Tracks, prior: np.ndarray) -> np.ndarray:
         """Return the standardised levels."""
         expected = np.outer(prior - self.mean_prior, self.level_slope)
-        return self._filled(
-            self.standardise_level(tracks.level), expected, self.level_slope, tracks
-        )
+        level = self.standardise_level(tracks.level)
+        return self._filled("level", level, expected, self.level_slope, tracks)
 
     def growth(self, tracks: Tracks, prior: np.ndarray) -> np.ndarray:
         """Return the standardised growths."""
@@ -50,23 +49,31 @@ class FeatureScales(Part, kind="feature scales"):
         slope = self.growth_slope / scale
         unseen = (_prior_at_baseline(tracks, prior) - self.fresh_wear) * slope
         expected = np.outer(prior - self.fresh_wear, slope)
-        return self._filled(tracks.growth / scale + unseen, expected, slope, tracks) * scale
+        growth = tracks.growth / scale + unseen
+        return self._filled("growth", growth, expected, slope, tracks) * scale
 
     def _filled(
-        self, values: np.ndarray, expected: np.ndarray, slope: np.ndarray, tracks: Tracks
+        self, name: str, values: np.ndarray, expected: np.ndarray, slope: np.ndarray, tracks: Tracks
     ) -> np.ndarray:
         """Let an empty cell go on from its last value, as the prior and the others suggest."""
-        if not (is_empty := np.isnan(values)).any():
-            return values
+        is_empty = np.isnan(values)
+        # Without gaps only the last row matters, for later cuts to go on from.
+        rows = slice(None if is_empty.any() else -1, None)
+        known, expected, history = (
+            values[rows],
+            expected[rows],
+            History(tracks.tool[rows], before=tracks.before, after=tracks.after),
+        )
 
-        def carried(known: np.ndarray) -> np.ndarray:
-            return pd.DataFrame(known).groupby(tracks.tool).ffill().fillna(0).to_numpy()
+        def carried(scan: str, table: np.ndarray) -> np.ndarray:
+            return _or_zero(history.last_filled(f"{name} {scan}", table))
 
         # The wear beyond the prior's that the filled cells show. Empty ones count as showing none.
-        excess = np.nansum((values - expected) * slope, axis=1) / (slope @ slope + 1e-30)
-        excess = carried(np.where(is_empty.all(axis=1), np.nan, excess))
+        shown = np.ascontiguousarray(_or_zero(known - expected))
+        excess = np.vecdot(shown, slope) / (slope @ slope + 1e-30)
+        excess = carried("excess", np.where(is_empty[rows].all(axis=1), np.nan, excess)[:, None])
         expected = expected + self.faith_in_others * excess * slope
-        return np.where(is_empty, expected + carried(values - expected), values)
+        return np.where(is_empty, expected + carried("offset", known - expected), values)
 
 
 class Inputs(Part, kind="inputs"):
@@ -110,16 +117,23 @@ class Inputs(Part, kind="inputs"):
     def _in_logarithms(self, tracks: Tracks) -> Tracks:
         level = tracks.level[:, self.magnitudes]
         baseline = logarithms(level - tracks.growth[:, self.magnitudes])
-        return replace(tracks, level=logarithms(level), growth=logarithms(level) - baseline)
+        # The same scans run on these, so they keep a past of their own.
+        before, after = tracks.before.get("logs", {}), tracks.after.setdefault("logs", {})
+        level = logarithms(level)
+        return replace(tracks, level=level, growth=level - baseline, before=before, after=after)
 
 
 def _prior_at_baseline(tracks: Tracks, prior: np.ndarray) -> np.ndarray:
     """Return, for each cell, the prior's wear when its tool first showed that feature."""
-    if not (is_empty := np.isnan(tracks.growth)).any():
-        return prior[tracks.first, None]
-    rows = np.arange(len(prior))[:, None]
-    seen = pd.DataFrame(np.where(is_empty, len(prior), rows)).groupby(tracks.tool).cummin()
-    return prior[np.minimum(seen.to_numpy(), rows)]
+    is_shown = ~np.isnan(tracks.growth)
+    if is_shown.all() and not tracks.before:
+        is_shown = is_shown[:, :1]  # one column speaks for all
+    was_shown = tracks.running("shown", np.add, is_shown.astype(int)) > is_shown
+    return tracks.last_filled("prior at baseline", np.where(was_shown, np.nan, prior[:, None]))
+
+
+def _or_zero(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), 0, values)
 
 
 def _slopes(values: np.ndarray, driver: np.ndarray) -> np.ndarray:

@@ -52,8 +52,8 @@ class KnownJobs(Part, kind="known jobs"):
 
     def check_ages(self, cuts: Cuts, name: str, found: Findings) -> np.ndarray:
         """Return the ages. Where their unit is in doubt, each cut adds a typical step."""
-        age, start = cuts.age, cuts.age[cuts.first]
-        n_steps = np.arange(len(age)) - cuts.first
+        age, start = cuts.age, cuts.at_first("first age", cuts.age)
+        n_steps = cuts.n_earlier
         step = np.where(n_steps, (age - start) / n_steps.clip(1), age)
         too_old = age > (1 + self.age_margin) * self.oldest
         # A first cut's age is a weaker sign: it may be the end of a short trial cut.

@@ -92,7 +92,7 @@ class LifeTracker(Tracker):
         self._learn(X, cuts, is_worn)
         if not is_worn.all():
             forecast = self._forecast(cuts)
-            spread = forecast.half_width(0.9) / normal_quantile(0.9)
+            spread = forecast.half_width(0.9)(0) / normal_quantile(0.9)
             bounds = (np.array([[0], [1]]) - forecast.wear) / spread
             last = np.searchsorted(cuts.tool, cuts.tool, side="right") - 1
             ends, position = np.unique(last, return_inverse=True)

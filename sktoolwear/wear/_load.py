@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,14 +19,15 @@ MIN_CORRELATION = 0.5
 MIN_JUMP, JUMP_MARGIN = 1.3, 1.75
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Jump:
     """A sudden change of load that has not ended."""
 
     is_rise: bool
     features: np.ndarray
     age: float
-    cuts: list[np.ndarray]
+    latest: np.ndarray
+    n_cuts: int = 1
 
     def report(self, row: int, ranges: SensorRanges, found: Findings) -> np.ndarray | slice:
         """Note it for one cut, and return the features that count as missing there."""
@@ -34,7 +35,7 @@ class _Jump:
         if not self.is_rise:
             found.add(row, "sensor", f"{names} fell suddenly at age {self.age:g}: check the sensor")
             return np.isin(ranges.channel_of, ranges.channel_of[self.features])
-        has_stayed = len(self.cuts) > 1
+        has_stayed = self.n_cuts > 1
         advice = ", and stayed high" if has_stayed else ": look at the edge"
         found.add(row, "breakage", f"{names} rose suddenly at age {self.age:g}{advice}")
         found.is_broken[row] = has_stayed
@@ -87,7 +88,7 @@ class LoadWatch(Part, kind="load watch"):
         is_new = (size * self.job_factor < smallest) | (size > largest * self.job_factor)
         is_unusual = is_new.sum(axis=1) > len(self.features) / 4
         # A load that leaves the range only late in life is more wear, not another job.
-        is_other_job = cuts.per_tool(2.0 * is_unusual - 1).cumsum().to_numpy() > 0
+        is_other_job = cuts.running("unusual cuts", np.add, 2.0 * is_unusual - 1) > 0
         for row in np.flatnonzero(is_unusual):
             if in_air[row].mean() > 0.5 and not found.is_unfamiliar[row]:
                 names = ranges.name(self.features[in_air[row]])
@@ -103,16 +104,19 @@ class LoadWatch(Part, kind="load watch"):
         self, cuts: Cuts, ranges: SensorRanges, found: Findings
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the features without the channels that jumped, and where a baseline begins."""
-        features, is_first = cuts.features.copy(), cuts.first == np.arange(len(cuts.tool))
+        features, is_first = cuts.features.copy(), cuts.is_first
         begins, rose_within_cut = is_first.copy(), found.status == "breakage"
         logs, floor = (
             logarithms(features[:, self.features]),
             np.log(ranges.smallest[self.features]),
         )
         limits, is_new_job = self._limits_for(cuts)
+        was_unfamiliar = cuts.previous("unfamiliar", found.is_unfamiliar, False)
+        earlier, jump, n_sound = cuts.before.get("load", ((), None, 0))
+        sound = deque[np.ndarray](earlier, self.n_recent)
         for row, now in enumerate(logs if len(self.features) else ()):
             if is_first[row]:
-                sound, jump, n_sound = deque[np.ndarray](maxlen=self.n_recent), None, 0
+                sound, jump, n_sound = deque(maxlen=self.n_recent), None, 0
             if is_new_job[row]:
                 sound.clear()
             staying = self.staying_share if jump and jump.is_rise else 1
@@ -121,7 +125,8 @@ class LoadWatch(Part, kind="load watch"):
                 # The level from before may be stale by now.
                 sound, jump = deque([now], self.n_recent), None
             elif jump:
-                jump.cuts += [] if np.isnan(now).all() else [now]
+                if not np.isnan(now).all():
+                    jump = replace(jump, latest=now, n_cuts=jump.n_cuts + 1)
             elif not (len(risen) or len(fallen) or rose_within_cut[row]):
                 sound.append(now)
                 n_sound += not np.isnan(now).all()
@@ -131,23 +136,24 @@ class LoadWatch(Part, kind="load watch"):
                 # The first cuts may be the wrong ones. The next will show.
                 names = ranges.name(np.r_[risen, fallen])
                 found.add(row, "unfamiliar", f"{names} is far from the tool's earlier cuts")
-                found.is_afresh[row] |= len(fallen) and found.is_unfamiliar[row - 1]
+                found.is_afresh[row] |= len(fallen) and was_unfamiliar[row]
                 begins[row], sound, n_sound = True, deque([now], self.n_recent), 1
             else:
                 is_rise = len(risen) > 0 or rose_within_cut[row]
-                jump = _Jump(is_rise, risen if is_rise else fallen, cuts.age[row], [now])
+                jump = _Jump(is_rise, risen if is_rise else fallen, cuts.age[row], now)
             if jump:
-                jump.features = jump.features if len(jump.features) else risen
+                jump = jump if len(jump.features) else replace(jump, features=risen)
                 features[row, jump.report(row, ranges, found)] = np.nan
+        cuts.after["load"] = sound, jump, n_sound
         return features, begins
 
     def _limits_for(self, cuts: Cuts) -> tuple[np.ndarray, np.ndarray]:
         """Return each cut's limits, and whether its conditions make it a new job."""
         now = np.nan_to_num(cuts.conditions)
-        before = np.roll(now, 1, axis=0)
+        before = cuts.previous("conditions", now, 0)
         change = (np.abs(now - before) / (np.abs(now + before) + 1e-30)).max(axis=1, initial=0) * 2
         # Wear goes on through cuts that were not recorded.
-        n_steps = np.diff(cuts.age, prepend=0) / (self.usual_step or np.inf)
+        n_steps = (cuts.age - cuts.previous("given age", cuts.age, 0)) / (self.usual_step or np.inf)
         limits = self.limits[1 - self._runs_in(cuts)] * np.sqrt(n_steps.clip(2) / 2)[:, None]
         return limits + change[:, None], change > self.new_job_change
 
@@ -167,11 +173,11 @@ class LoadWatch(Part, kind="load watch"):
     ) -> bool:
         if np.isnan(now).all():
             return False
-        up, down = self._changes(now, jump.cuts[-1:], limits)
+        up, down = self._changes(now, [jump.latest], limits)
         if jump.is_rise:
-            return not is_high or (len(down) > 0 and len(jump.cuts) > self.n_recent)
+            return not is_high or (len(down) > 0 and jump.n_cuts > self.n_recent)
         # In time, wear alone lifts a load back to where it was.
-        return len(up) > 0 or (not is_low and len(jump.cuts) <= self.n_recent)
+        return len(up) > 0 or (not is_low and jump.n_cuts <= self.n_recent)
 
     def _agree(self, changes: np.ndarray, limits: np.ndarray) -> np.ndarray:
         """Return the features that passed their limits together, by about one factor."""
@@ -181,8 +187,7 @@ class LoadWatch(Part, kind="load watch"):
         return self.features[passed & (passed.sum() >= needed)]
 
     def _runs_in(self, cuts: Cuts) -> np.ndarray:
-        is_second = np.arange(len(cuts.tool)) - cuts.first < 2
-        return (cuts.age <= self.run_in) | is_second
+        return (cuts.age <= self.run_in) | (cuts.n_earlier < 2)
 
 
 def _jump_limits(changes: pd.DataFrame, tool: np.ndarray) -> pd.Series:

@@ -80,8 +80,8 @@ class Prior(Part, kind="prior"):
 
     def dose(self, tracks: Tracks) -> np.ndarray:
         """Return each tool's dose so far."""
-        steps = tracks.age - tracks.per_tool(tracks.age).shift(fill_value=0).to_numpy()
-        return tracks.per_tool(steps * self.pace(tracks)).cumsum().to_numpy()
+        steps = tracks.age - tracks.previous("age", tracks.age, 0)
+        return tracks.running("dose", np.add, steps * self.pace(tracks))
 
     def predict(self, tracks: Tracks) -> np.ndarray:
         """Return the wear expected from age and conditions alone."""
@@ -125,8 +125,7 @@ class Prior(Part, kind="prior"):
         if not np.isfinite(self.standardise.scale).any():
             return
         conditions, wear = self.conditions(tracks), tracks.wear[labelled] / self.scale
-        first = tracks.first
-        steps = np.where(first == np.arange(len(first)), tracks.age, np.diff(tracks.age, prepend=0))
+        first, steps = tracks.first, tracks.age - tracks.previous("age", tracks.age, 0)
 
         def residuals(parameters: np.ndarray) -> np.ndarray:
             (offset, gain, power), effects = parameters[:3], parameters[3:]

@@ -10,8 +10,9 @@ from .._fitted import Part
 from ._findings import Findings
 from ._jobs import KnownJobs
 from ._load import LoadWatch
+from ._reader import TableReader
 from ._sensors import SensorRanges
-from ._tracks import Cuts, TableReader, Tracks
+from ._tracks import Cuts, Tracks
 
 # A label this many times from its neighbours has a slipped decimal point, and a tool this many
 # times from the other tools has another unit.
@@ -64,8 +65,10 @@ def without_slipped_labels(cuts: Cuts, tools: np.ndarray) -> Cuts:
     usual_end, usual_life = by_tool.max().median(), age.groupby(tool).max().median()
     has_lived = age.groupby(tool).transform("max") > usual_life / 2
     in_other_unit = by_tool.transform("median") > UNIT_FACTOR * usual_end
-    in_other_unit |= has_lived & (by_tool.transform("max") * UNIT_FACTOR < usual_end)
     around = by_tool.rolling(5, min_periods=1, center=True).median().to_numpy()
+    # Slips in other tools' labels must not make a sound tool look too small.
+    steady_end = pd.Series(around).groupby(tool).max().median()
+    in_other_unit |= has_lived & (by_tool.transform("max") * UNIT_FACTOR < steady_end)
     # A last label may well be far above the one before, but not also far above the other tools'.
     ceiling = np.where(np.diff(tool, append=-1) != 0, np.fmax(around, usual_end / 2), around)
     too_high = (wear > SLIP_FACTOR * ceiling) & (wear > typical)

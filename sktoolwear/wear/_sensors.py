@@ -88,8 +88,7 @@ def _is_rare(cells: np.ndarray, cuts: Cuts) -> np.ndarray:
 
 
 def _repeats(cuts: Cuts) -> np.ndarray:
-    is_later = cuts.first != np.arange(len(cuts.tool))
-    return (cuts.features == np.roll(cuts.features, 1, axis=0)) & is_later[:, None]
+    return cuts.features == cuts.previous("features", cuts.features)
 
 
 def _quantile(values: np.ma.MaskedArray, share: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the trackers share: screen, prior, experts, estimate, and the answers from its forecast."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -16,9 +17,11 @@ from ._experts import Experts
 from ._findings import Findings
 from ._forecast import Forecast
 from ._held_out import N_STRETCHES, estimate_held_out, weigh_experts
+from ._history import Past
 from ._prior import Prior
+from ._reader import TableReader, read_labels
 from ._screen import Screen
-from ._tracks import Cuts, TableReader, Tracks, read_labels
+from ._tracks import Cuts, Tracks
 from ._uncertainty import Uncertainty
 
 # About the cheapest where an overrun costs one tool, and a life is known within a quarter.
@@ -27,6 +30,7 @@ DEFAULT_RISK = 0.15
 LIFE_MARGIN = 1.5
 # A step in age this much longer than usual is a gap in the record, not one long cut.
 GAP_FACTOR = 4
+REPORT_COLUMNS = ("wear", "lower", "upper", "remaining_life", "change", "status", "detail")
 
 
 class Tracker(RegressorMixin, BaseEstimator):
@@ -67,8 +71,8 @@ class Tracker(RegressorMixin, BaseEstimator):
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
         """Return each cut's wear. Pass all of a tool's cuts so far, not only its latest."""
-        forecast, position = self._read(X)
-        return forecast.wear[position].clip(max=self._most)
+        (wear,), _ = self._answer(X, lambda forecast: [forecast.wear], {})
+        return wear.clip(max=self._most)
 
     def predict_interval(self, X: pd.DataFrame, coverage: float = 0.9) -> np.ndarray:
         """Return bounds on each cut's wear, calibrated on held-out training tools.
@@ -85,8 +89,9 @@ class Tracker(RegressorMixin, BaseEstimator):
         ndarray of shape (n_cuts, 2)
             The lower and the upper bound.
         """
-        forecast, position = self._read(X)
-        return forecast.interval(_share(coverage, "coverage"))[position].clip(max=self._most)
+        _check_shares(coverage=coverage)
+        (bounds,), _ = self._answer(X, lambda forecast: [forecast.interval(coverage)], {})
+        return bounds.clip(max=self._most)
 
     def predict_remaining_life(
         self, X: pd.DataFrame, limit: float, quantile: float = 0.5
@@ -107,27 +112,17 @@ class Tracker(RegressorMixin, BaseEstimator):
         ndarray of shape (n_cuts,)
             The remaining life in the unit of `age`; 0 once the estimate has reached the limit.
         """
-        forecast, position = self._read(X)
+        check_is_fitted(self)
         self._check_limit(limit)
-        return forecast.remaining_life(limit, _share(quantile, "quantile"))[position]
+        _check_shares(quantile=quantile)
+        (life,), _ = self._answer(X, lambda ahead: [ahead.remaining_life(limit, quantile)], {})
+        return life
 
     def report(
         self, X: pd.DataFrame, limit: float, *, coverage: float = 0.9, risk: float = DEFAULT_RISK
     ) -> pd.DataFrame:
         """Return all answers from one pass over `X`, as :func:`wear_report` describes them."""
-        forecast, position = self._read(X)
-        self._check_limit(limit)
-        lower, upper = forecast.interval(_share(coverage, "coverage")).clip(max=self._most).T
-        columns = {
-            "wear": forecast.wear.clip(max=self._most),
-            "lower": lower,
-            "upper": upper,
-            "remaining_life": forecast.remaining_life(limit, 0.5),
-            "change": forecast.change(limit, _share(risk, "risk")),
-            "status": forecast.found.status,
-            "detail": forecast.found.detail,
-        }
-        return pd.DataFrame({name: cells[position] for name, cells in columns.items()}, X.index)
+        return pd.DataFrame(self._report(X, limit, coverage, risk, {})[0], X.index)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -177,39 +172,66 @@ class Tracker(RegressorMixin, BaseEstimator):
         self.feature_names_in_ = X.columns[X.columns.isin(self.reader_.columns)].to_numpy(object)
         self.n_features_in_ = len(self.feature_names_in_)
 
-    def _read(self, X: pd.DataFrame) -> tuple[Forecast, np.ndarray]:
-        """Return the forecast, and the position in it of each row of `X`."""
+    def _report(
+        self, X: pd.DataFrame, limit: float, coverage: float, risk: float, past: Past
+    ) -> tuple[dict[str, np.ndarray], Past]:
         check_is_fitted(self)
-        cuts, position = self.reader_.read(X)
-        self.uncertainty_.check_readings(cuts.reading[position], X.index, self.measured)
-        return self._forecast(cuts), position
+        self._check_limit(limit)
+        _check_shares(coverage=coverage, risk=risk)
+
+        def ask(forecast: Forecast) -> list[np.ndarray]:
+            wear = np.clip([forecast.wear, *forecast.interval(coverage).T], None, self._most)
+            advice = forecast.remaining_life(limit, 0.5), forecast.change(limit, risk)
+            return [*wear, *advice, forecast.found.status, forecast.found.detail]
+
+        columns, past = self._answer(X, ask, past)
+        return dict(zip(REPORT_COLUMNS, columns, strict=True)), past
+
+    def _answer(
+        self, X: pd.DataFrame, ask: Callable[[Forecast], list[np.ndarray]], past: Past
+    ) -> tuple[list[np.ndarray], Past]:
+        """Return what `ask` reads from the forecast for each row of `X`, and the last tool's past.
+
+        The first tool goes on from `past`.
+        """
+        check_is_fitted(self)
+        answers, taken = [], []
+        for rows, goes_on in self.reader_.parts(X):
+            part = X if len(rows) == len(X) else X.iloc[rows]
+            cuts, position = self.reader_.read(part)
+            self.uncertainty_.check_readings(cuts.reading[position], part.index, self.measured)
+            cuts.before, past = past if goes_on else {}, cuts.after
+            answers.append([cells[position] for cells in ask(self._forecast(cuts))])
+            taken.append(rows)
+        order = np.concatenate(taken).argsort()
+        return [np.concatenate(parts)[order] for parts in zip(*answers, strict=True)], past
 
     def _forecast(self, cuts: Cuts) -> Forecast:
         if self.screen_ is None:
-            begins, found = cuts.first == np.arange(len(cuts.tool)), Findings.none(len(cuts.tool))
-            tracks = self.reader_.follow(cuts, begins)
+            tracks, found = self.reader_.follow(cuts, cuts.is_first), Findings.none(len(cuts.tool))
         else:
             tracks, found = self.screen_.apply(cuts, self.reader_)
         estimates, known = self.experts_.predict(tracks), self.uncertainty_
         fused = sum(weight * estimates[name] for name, weight in self.weights_.items())
         fused = np.where(found.is_unfamiliar, estimates["trees"], fused)
-        prior, run = self.experts_.inputs.prior, tracks.tool + found.is_afresh.cumsum()
+        prior, expected = self.experts_.inputs.prior, estimates["prior"]
         # Past the training ages nothing vouches for the sensors, and wear keeps the prior's pace.
         is_beyond = tracks.age > (np.inf if self.screen_ is None else self.screen_.jobs.oldest)
-        rise = tracks.per_tool(estimates["prior"]).diff().fillna(0).clip(0).to_numpy()
-        beyond = tracks.per_tool(rise * (is_beyond & ~found.is_unfamiliar)).cumsum().to_numpy()
-        fused = known.never_falling(fused - beyond, estimates["prior"], run) + beyond
+        rise = np.fmax(expected - tracks.previous("prior", expected), 0)
+        beyond = tracks.running("beyond", np.add, rise * (is_beyond & ~found.is_unfamiliar))
+        fused = known.never_falling(tracks, fused - beyond, expected, found.is_afresh) + beyond
         used = replace(tracks, reading=known.plausible_readings(tracks.reading, fused, found))
-        wear, kept = known.apply_readings(used, fused, prior.dose(tracks), run)
-        unseen = (estimates["prior"][tracks.first] - known.fresh_wear).clip(0)
-        step = self._next_steps(tracks)
-        return Forecast(prior, known, used, found, wear, kept, unseen, step, self.longest_life_)
+        dose, step = prior.dose(tracks), self._next_steps(tracks)
+        wear, kept = known.apply_readings(used, fused, dose, found.is_afresh)
+        unseen = (tracks.at_first("first prior", expected) - known.fresh_wear).clip(0)
+        longest = self.longest_life_
+        return Forecast(prior, known, used, found, dose, wear, kept, unseen, step, longest)
 
     def _next_steps(self, tracks: Tracks) -> np.ndarray:
         """Expect each tool's next cut to be as long as its last, unless that was a gap."""
-        step = tracks.per_tool(tracks.age).diff().to_numpy()
+        step = tracks.age - tracks.previous("age", tracks.age)
         step = np.where(step > 0, step, self.typical_step_)
-        usual = np.fmax(tracks.per_tool(step).shift().to_numpy(), self.typical_step_)
+        usual = np.fmax(tracks.previous("step", step), self.typical_step_)
         return np.where(step > GAP_FACTOR * usual, usual, step)
 
     def _check_limit(self, limit: float) -> None:
@@ -221,5 +243,6 @@ class Tracker(RegressorMixin, BaseEstimator):
             )
 
 
-def _share(value: float, name: str) -> float:
-    return check_scalar(value, name, Real, min_val=0, max_val=1, include_boundaries="neither")
+def _check_shares(**shares: float) -> None:
+    for name, value in shares.items():
+        check_scalar(value, name, Real, min_val=0, max_val=1, include_boundaries="neither")

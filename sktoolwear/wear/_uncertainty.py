@@ -1,5 +1,7 @@
 """What the errors on held-out tools say about the next tool's."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -57,7 +59,7 @@ class Uncertainty(Part, kind="uncertainty"):
         self.n_tools = len(np.unique(tracks.tool[labelled]))
         self.typical_wear = np.abs(tracks.wear[labelled]).mean() or 1.0
         self.fresh_wear = np.median(expected[np.unique(tracks.first)])
-        estimate = self.never_falling(fused, expected, tracks.tool)
+        estimate = self.never_falling(tracks, fused, expected)
         errors = (tracks.wear - estimate) / self.error_scale(estimate)
         self.error_quantiles = np.quantile(np.abs(errors[labelled]), QUANTILES)
         mean_errors = np.nanmean(np.abs(tracks.wear - [expected, estimate]), axis=1)
@@ -79,7 +81,7 @@ class Uncertainty(Part, kind="uncertainty"):
 
     def error_scale(self, estimate: np.ndarray) -> np.ndarray:
         """Return a measure that errors are proportional to: they grow with wear."""
-        return estimate.clip(0) + self.typical_wear * self.error_floor
+        return np.maximum(estimate, 0) + self.typical_wear * self.error_floor
 
     def error_quantile(self, coverage: float) -> float:
         """Return the share of `error_scale` that this share of a new tool's errors stay within."""
@@ -89,12 +91,14 @@ class Uncertainty(Part, kind="uncertainty"):
         widened = seen * np.sqrt(1 + 1 / self.n_tools)
         return max(widened, normal_quantile(coverage) * self.lone_tool_spread / self.n_tools)
 
-    def never_falling(self, fused: np.ndarray, expected: np.ndarray, run: np.ndarray) -> np.ndarray:
-        """Return the running maximum within each run of cuts, which no single cut lifts far."""
-        before = pd.Series(fused).groupby(run).shift().to_numpy()
-        usual_rise = np.diff(expected, prepend=0).clip(0)
+    def never_falling(
+        self, tracks: Tracks, fused: np.ndarray, expected: np.ndarray, afresh: Any = False
+    ) -> np.ndarray:
+        """Return each tool's running maximum, which no single cut lifts far."""
+        before = np.where(afresh, np.nan, tracks.previous("fused", fused))
+        usual_rise = (expected - tracks.previous("prior", expected)).clip(0)
         most = before + 2 * usual_rise + self.max_surprise * self.error_scale(before)
-        return pd.Series(np.fmin(fused, most).clip(0)).groupby(run).cummax().to_numpy()
+        return tracks.running("highest", np.maximum, np.fmin(fused, most).clip(0), afresh)
 
     def check_readings(self, readings: np.ndarray, rows: pd.Index, name: str | None) -> None:
         """Refuse a reading that cannot be wear in the training labels' unit."""
@@ -120,17 +124,18 @@ class Uncertainty(Part, kind="uncertainty"):
         return np.where(is_odd, np.nan, readings)
 
     def apply_readings(
-        self, tracks: Tracks, fused: np.ndarray, dose: np.ndarray, run: np.ndarray
+        self, tracks: Tracks, fused: np.ndarray, dose: np.ndarray, afresh: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the final estimates, and how much of the last reading's correction each keeps."""
-        read = np.where(np.isnan(tracks.reading), np.nan, np.arange(len(fused)))
-        last = tracks.per_tool(read).shift().groupby(tracks.tool).ffill().fillna(-1).to_numpy(int)
-        kept = np.exp(-(dose - dose[last]).clip(0) / self.reading_memory) * (last >= 0)
-        reading = np.where(last >= 0, tracks.reading[last], 0)
-        scale = self.error_scale(fused)
-        corrected = fused + kept * (reading - fused[last]) * scale / scale[last]
-        floored = pd.Series(np.maximum(corrected, reading).clip(0))
-        return floored.groupby([run, last]).cummax().to_numpy(), kept
+        is_read = ~np.isnan(tracks.reading)
+        at_readings = np.where(is_read, [tracks.reading, dose, fused], np.nan).T
+        latest = tracks.last_filled("latest reading", at_readings)
+        reading, dose_then, fused_then = tracks.previous("earlier reading", latest).T
+        kept = np.fmax(np.exp(-(dose - dose_then).clip(0) / self.reading_memory), 0)
+        miss = (reading - fused_then) * self.error_scale(fused) / self.error_scale(fused_then)
+        floored = np.fmax(fused + np.where(kept > 0, kept * miss, 0), reading).clip(0)
+        afresh = afresh | tracks.previous("is read", is_read, False)
+        return tracks.running("wear", np.maximum, floored, afresh), kept
 
 
 def normal_quantile(coverage: float) -> float:

@@ -295,3 +295,18 @@ def test_runs_of_wrong_labels_are_left_out(rows, factor):
 def test_an_empty_channel_is_named(tracker, tool):
     report = sk.wear_report(tracker, scaled(tool[0], [5], np.nan, "sound"), LIMIT)
     assert report.loc[5, ["status", "detail"]].tolist() == ["sensor", "sound is empty"]
+
+
+def test_every_kind_of_gap_leaves_a_label_out():
+    frame, wear = lives(2, seed=0)
+    gaps = np.arange(len(wear)) % 3 == 0
+    expected = new_tracker().fit(frame, np.where(gaps, np.nan, wear)).predict(frame)
+    for y in np.ma.array(wear + 0.1 * gaps, mask=gaps), np.where(gaps, pd.NA, wear).tolist():
+        assert_allclose(new_tracker().fit(frame, y).predict(frame), expected)
+
+
+def test_a_slip_in_one_tool_costs_the_other_no_label():
+    frame, wear = lives(2, seed=0)
+    wear[5] = 9.99
+    with pytest.warns(UserWarning, match=r"^1 wear label"):
+        new_tracker().fit(frame, wear)
