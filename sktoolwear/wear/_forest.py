@@ -5,8 +5,6 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from .._fitted import Part
 
-ROWS_AT_ONCE = 1000
-
 
 class ArrayForest(Part, kind="forest"):
     """All trees' nodes in one table. A leaf is its own child, so every walk ends there."""
@@ -33,11 +31,10 @@ class ArrayForest(Part, kind="forest"):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Return the mean of the trees' leaves, as the forest did."""
-        means = []
-        for rows in np.array_split(X.astype(np.float32), 1 + len(X) // ROWS_AT_ONCE):
-            nodes = np.tile(self.roots, (len(rows), 1))
-            for _ in range(self.depth):
-                right = np.take_along_axis(rows, self.feature[nodes], 1) > self.threshold[nodes]
-                nodes = self.children[nodes, right.astype(int)]
-            means.append(self.value[nodes].mean(axis=1))
-        return np.concatenate(means)
+        # Flat positions are several times faster to look up than pairs of indices.
+        cells, starts = X.astype(np.float32).ravel(), X.shape[1] * np.arange(len(X))[:, None]
+        nodes = np.tile(self.roots, (len(X), 1))
+        for _ in range(self.depth):
+            goes_right = cells.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)
+            nodes = self.children.take(2 * nodes + goes_right)
+        return self.value.take(nodes).mean(axis=1)

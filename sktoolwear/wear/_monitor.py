@@ -1,21 +1,31 @@
 """Follow tools cut by cut."""
 
+import threading
 from collections.abc import Hashable
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
+from sklearn.base import is_outlier_detector
 
-from .._containers import object_series
+from .._containers import INSPECTION, SIGNAL, object_array
+from ._history import Past
+from ._record import Record
 from ._report import prepare, split_model, wear_report
-from ._tracking import DEFAULT_RISK
+from ._stager import stages_of
+from ._tracking import DEFAULT_RISK, Tracker
+
+# What a step notes about the frame that it was fitted on. None of it changes a feature.
+FRAME_ATTRIBUTES = {"feature_names_in_", "channel_names_in_"}
 
 
 class ToolMonitor:
     """Give each new cut's row of :func:`wear_report`, without processing any recording twice.
 
-    The monitor keeps each tool's features. To survive a restart, store it with
-    :func:`sktoolwear.io.save_model` or pickle.
+    An update takes the same time at any age. The monitor keeps each tool's features; to survive a
+    restart, store it with :func:`sktoolwear.io.save_model`. Threads may share it, and save it at
+    any moment: their calls take turns. A call that fails leaves it as it was.
 
     Parameters
     ----------
@@ -33,7 +43,8 @@ class ToolMonitor:
     False
     """
 
-    # For each tool, its cuts' features and their other columns.
+    _recipe: str
+    # In the stored state alone: for each tool, its cuts' features and their other columns.
     cuts_: dict[Hashable, tuple[np.ndarray, list[dict[str, Any]]]]
 
     def __init__(
@@ -45,21 +56,22 @@ class ToolMonitor:
         risk: float = DEFAULT_RISK,
         thresholds: Any = None,
     ) -> None:
-        split_model(model)
-        self.model = model
         self.limit = limit
         self.coverage = coverage
         self.risk = risk
         self.thresholds = thresholds
-        self.cuts_ = {}
+        self._lock = threading.RLock()
+        self._records: dict[Hashable, Record] = {}
+        self.move_to(model)
 
     @property
     def tools(self) -> list[Hashable]:
         """The tools that are being followed."""
-        return list(self.cuts_)
+        with self._lock:
+            return list(self._records)
 
     def update(self, signal: Any = None, **columns: Any) -> pd.Series:
-        """Take in one cut. If that fails, the monitor stays as it was.
+        """Take in one cut. The tool's latest cut may be sent again, and then counts once.
 
         Parameters
         ----------
@@ -74,57 +86,162 @@ class ToolMonitor:
         Series
             That cut's row of :func:`wear_report`.
         """
-        steps, tracker = split_model(self.model)
-        optional = {} if tracker.measured is None else {tracker.measured: np.nan}
-        cut = pd.DataFrame([optional | columns])
-        if signal is not None:
-            cut["signal"] = object_series([signal])
-        if unknown := set(columns) - set(getattr(self.model, "feature_names_in_", columns)):
-            raise ValueError(f"The model was fitted without the column(s) {sorted(unknown)}.")
-        cut = prepare(steps, cut)
-        if missing := [name for name in tracker.feature_names_in_ if name not in cut]:
-            raise ValueError(f"The cut lacks the column(s) {missing}. Pass each by its name.")
-        context = cut[tracker.feature_names_in_].drop(columns=tracker.features_)
-        context = context.to_dict("records")[0]
-        tool, age = context[tracker.tool], context[tracker.age]
-        features, earlier = self.cuts_.get(tool, (np.empty((0, len(tracker.features_))), []))
-        features = np.vstack([features, cut[tracker.features_].to_numpy(float, na_value=np.nan)])
-        contexts = [*earlier, context]
-        report = self._report(features, contexts)
-        if earlier and float(age) <= (latest := float(earlier[-1][tracker.age])):
-            raise ValueError(
-                f"Tool {tool!r} already has a cut at age {latest:g}, and this one is at {age}. "
-                f"Give cuts in order; for a new edge use a new name, or call forget({tool!r})."
-            )
-        self.cuts_[tool] = features, contexts
-        return report.iloc[-1]
+        with self._lock:
+            steps, tracker = self._parts()
+            table = prepare(steps, self._frame(signal, columns, tracker))
+            if missing := _lacking(table, tracker):
+                raise ValueError(f"The cut lacks the column(s) {missing}. Pass each by its name.")
+            tool = table[tracker.tool].item()
+            if not pd.api.types.is_hashable(tool):
+                raise TypeError(f"A tool's name is text, a number or a tuple; got {tool!r}.")
+            record = self._records.get(tool, Record())
+            before = self._pasts(record)[1]
+            row, after = self._row(table, before, len(record))
+            cut = Record.of(table, tracker)
+            age = cut.contexts[0][tracker.age]
+            if record and float(age) <= (latest := float(record.contexts[-1][tracker.age])):
+                if record.ends_as(cut, tracker.measured):
+                    return self._revise(record, cut.contexts[0].get(str(tracker.measured)))
+                raise ValueError(
+                    f"Tool {tool!r} already has a cut at age {latest:g}, and this one is at {age}. "
+                    f"Give cuts in order. If that age was wrong, call undo({tool!r}); for a new "
+                    f"edge use a new name, or call forget({tool!r})."
+                )
+            record.features += cut.features
+            record.contexts += cut.contexts
+            record.pasts, self._records[tool] = (before, after), record
+            return row
 
     def add_reading(self, tool: Hashable, wear: float) -> pd.Series:
         """Record the wear measured after the tool's latest cut, and return that cut's row again.
 
         The reading corrects the tool's later cuts. One past the limit advises the change at once.
+        Another call replaces it, and NaN takes it back.
         """
-        measured = split_model(self.model)[1].measured
-        if measured is None:
-            raise ValueError("The model takes no readings. Build it with measured=<column name>.")
-        *earlier, latest = self._history(tool)
-        cuts = self.cuts_[tool][0], [*earlier, latest | {measured: float(wear)}]
-        report = self._report(*cuts)
-        self.cuts_[tool] = cuts
-        return report.iloc[-1]
+        with self._lock:
+            if self._parts()[1].measured is None:
+                raise ValueError(
+                    "The model takes no readings. Build it with measured=<column name>."
+                )
+            return self._revise(self._record(tool), float(wear), erases=True)
+
+    def history(self, tool: Hashable) -> pd.DataFrame:
+        """Return the tool's report so far, with its ages as the index."""
+        with self._lock:
+            tracker = self._parts()[1]
+            table = self._record(tool).table(tracker.features_)
+        options = {"coverage": self.coverage, "risk": self.risk, "thresholds": self.thresholds}
+        report = wear_report(tracker, table, self.limit, **options)
+        return report.set_index(pd.to_numeric(table[tracker.age]))
+
+    def undo(self, tool: Hashable) -> None:
+        """Take back the tool's latest cut, so that it can be sent again with the right age."""
+        with self._lock:
+            self._records[tool] = self._record(tool)[:-1]
+            if not self._records[tool]:
+                del self._records[tool]
 
     def forget(self, tool: Hashable) -> None:
         """Drop a tool's history, when it is scrapped or its name is to be used again."""
-        self._history(tool)
-        del self.cuts_[tool]
+        with self._lock:
+            self._record(tool)
+            del self._records[tool]
 
-    def _report(self, features: np.ndarray, contexts: list[dict[str, Any]]) -> pd.DataFrame:
+    def move_to(self, model: Any) -> None:
+        """Follow the same tools with another fitted model, as if it had seen all their cuts.
+
+        The recordings are gone, so it must make its features as the present model does. The
+        inspector's findings on earlier cuts stay as they were.
+        """
+        steps, tracker = split_model(model)
+        recipe = joblib.hash([_state(step) for step in steps if not is_outlier_detector(step)])
+        with self._lock:
+            if self._records and recipe != self._recipe:
+                raise ValueError(
+                    "The new model's steps make other features than those that the monitor has "
+                    "kept. Give the tools in service a new monitor, and send it their cuts again."
+                )
+            self._records = {tool: self._moved(one, tracker) for tool, one in self._records.items()}
+            self.model, self._recipe, self._reader = model, recipe, tracker.reader_
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            self._parts()
+            state = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+            records = self._records.items()
+            return state | {"cuts_": {k: (np.array(v.features), v.contexts[:]) for k, v in records}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock(), _records={})
+        self.move_to(self.model)
+        for tool, (features, contexts) in vars(self).pop("cuts_").items():
+            self._records[tool] = Record(list(features), contexts)
+
+    def _parts(self) -> tuple[list[Any], Tracker]:
+        """Return the steps and the tracker. The model may have been replaced or fitted again."""
+        steps, tracker = split_model(self.model)
+        if tracker.reader_ is not self._reader:
+            self.move_to(self.model)
+        return steps, tracker
+
+    def _frame(self, signal: Any, columns: dict[str, Any], tracker: Tracker) -> pd.DataFrame:
+        if unknown := set(columns) - set(getattr(self.model, "feature_names_in_", columns)):
+            raise ValueError(f"The model was fitted without the column(s) {sorted(unknown)}.")
+        cells = ({} if tracker.measured is None else {tracker.measured: np.nan}) | columns
+        frame = pd.DataFrame([cells])
+        if signal is not None:
+            frame[SIGNAL] = object_array([signal])
+        return frame
+
+    def _moved(self, record: Record, tracker: Tracker) -> Record:
+        table = record.table(self._reader.features)
+        for optional in {tracker.measured, INSPECTION} - {None, *table.columns}:
+            table[optional] = np.nan
+        if missing := _lacking(table, tracker):
+            raise ValueError(
+                f"The new model reads the column(s) {missing}, which the monitor has not kept. "
+                "Give the tools in service a new monitor, and send it their cuts again."
+            )
+        return Record.of(table, tracker)
+
+    def _pasts(self, record: Record) -> tuple[Past, Past]:
+        """Return the past before and after the latest cut; after loading, replay the cuts once."""
+        if record.settings != (settings := (self.limit, self.risk)):
+            pasts: list[Past] = [{}, {}]
+            for cuts in filter(len, [record[:-1], record[-1:]]):
+                pasts.append(self._row(cuts.table(self._reader.features), pasts[-1], 0)[1])
+            record.pasts, record.settings = (pasts[-2], pasts[-1]), settings
+        return record.pasts
+
+    def _revise(self, record: Record, reading: Any, erases: bool = False) -> pd.Series:
+        """Compute the latest cut's row again, with a reading if there is one."""
+        latest, before = record[-1:], self._pasts(record)[0]
+        if erases or pd.notna(reading):
+            latest.contexts[0] = latest.contexts[0] | {str(self._reader.measured): reading}
+        row, after = self._row(latest.table(self._reader.features), before, len(record) - 1)
+        record.contexts[-1], record.pasts = latest.contexts[0], (before, after)
+        return row
+
+    def _row(self, table: pd.DataFrame, past: Past, position: int) -> tuple[pd.Series, Past]:
+        """Return the report's last row, and the past that it leaves."""
         tracker = split_model(self.model)[1]
-        table = pd.DataFrame(features, columns=tracker.features_).join(pd.DataFrame(contexts))
-        options = {"coverage": self.coverage, "risk": self.risk, "thresholds": self.thresholds}
-        return wear_report(tracker, table, self.limit, **options)
+        columns, past = tracker._report(table, self.limit, self.coverage, self.risk, past)
+        if self.thresholds is not None:
+            columns["stage"] = stages_of(columns["wear"], self.thresholds)
+        cells = [values[-1] for values in columns.values()]
+        return pd.Series(cells, list(columns), object, position), past
 
-    def _history(self, tool: Hashable) -> list[dict[str, Any]]:
-        if tool not in self.cuts_:
+    def _record(self, tool: Hashable) -> Record:
+        if tool not in self._records:
             raise KeyError(f"Tool {tool!r} has no cuts. The monitor follows {self.tools}.")
-        return self.cuts_[tool][1]
+        return self._records[tool]
+
+
+def _lacking(table: pd.DataFrame, tracker: Tracker) -> list[Any]:
+    present = set(table.columns.tolist())
+    return [name for name in tracker.feature_names_in_ if name not in present]
+
+
+def _state(step: Any) -> tuple:
+    state = step.__getstate__() or {}
+    return type(step), {name: state[name] for name in state.keys() - FRAME_ATTRIBUTES}
