@@ -31,6 +31,7 @@ from .preprocessing._ranks import RankScaler as RankScaler
 from .preprocessing._resampler import Resampler as Resampler
 from .preprocessing._scaler import ChannelScaler as ChannelScaler
 from .preprocessing._segmenter import CutSegmenter as CutSegmenter
+from .preprocessing._stream import CutStream as CutStream
 from .preprocessing._windower import Windower as Windower
 from .recipes import make_hi_mdtcn_pipeline as make_hi_mdtcn_pipeline
 from .recipes import make_life_tracker_pipeline as make_life_tracker_pipeline

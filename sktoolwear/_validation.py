@@ -118,6 +118,23 @@ def read_one(recording: Any, fs: float, owner: str) -> Rows:
     return rows
 
 
+def read_samples(block: Any, stream: Any) -> np.ndarray:
+    """Read the next samples of a fitted stream, as float32. They may be few, or none."""
+    samples, fs, names = unpack(block)
+    signal, owner = np.atleast_2d(_as_numbers(samples, 0, None)), type(stream).__name__
+    if signal.ndim != 2 or len(signal) != stream.n_channels_in_:
+        raise ValueError(
+            f"The block has shape {np.shape(samples)}, but {owner} takes "
+            f"({stream.n_channels_in_}, n): the channels of fit, with time last."
+        )
+    rows = Rows([signal])
+    _note(rows, 0, fs, names, SIGNALS)
+    check_rate(rows, stream.fs_in_, owner)
+    _check_channel_order(rows, stream.channel_names_in_, owner)
+    with np.errstate(over="ignore"):
+        return signal.astype(np.float32, copy=False)
+
+
 def check_rate(rows: Rows, fs: float | None, owner: str) -> None:
     """Refuse a cut that states another rate than `fs` or, without one, than the other cuts."""
     expected = fs or rows.fs

@@ -81,6 +81,7 @@ EXEMPT = {
     "WearTracker": "needs a DataFrame with tools and ages",
     "LifeTracker": "needs a DataFrame with tools and ages",
     "HeldOutEstimate": "needs a DataFrame with tools",
+    "CutStream": "takes one recording, not rows",
     "WearStager": "takes exactly one column",
 }
 CHECKED = [c.estimator for c in CASES if type(c.estimator).__name__ not in EXEMPT]

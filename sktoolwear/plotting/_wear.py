@@ -88,7 +88,7 @@ def plot_wear_track(
     Axes
         The axes.
     """
-    cuts = report.assign(age=np.asarray(ages)).sort_values("age")
+    cuts = report.reset_index(drop=True).assign(age=np.asarray(ages)).sort_values("age")
     ax = axes_or_new(ax)
     ax.fill_between(cuts["age"], cuts["lower"], cuts["upper"], alpha=0.2, label="Interval")
     ax.plot(cuts["age"], cuts["wear"], label="Estimate")

@@ -1,0 +1,230 @@
+"""Turn the blocks of an acquisition loop into cuts."""
+
+import math
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import POSITIVE
+from .._checks import check_channels
+from .._recording import as_recording
+from .._rows import check_finite
+from .._validation import ReadsCuts, read_one, read_samples
+from ._gate import Gate
+from ._rules import Rules
+from ._split import split_cuts
+
+# The default gap: at least these seconds, and at most these shares of the usual cut and pause.
+LEAST_GAP, GAP_OF_CUT, GAP_OF_PAUSE = 0.1, 1 / 20, 1 / 4
+# By default a cut may last this many seconds, or this many times the longest one in training.
+MAX_SECONDS, MAX_LENGTH_FACTOR = 60, 10
+
+
+class CutStream(ReadsCuts, BaseEstimator):
+    """Find cuts in a signal that never ends, and hand each over as soon as it has.
+
+    The cuts do not depend on the sizes of the blocks. Only an open cut is held in memory, and
+    :func:`sktoolwear.io.save_model` stores it with the rest. Feed a stream from one thread.
+
+    Parameters
+    ----------
+    fs : float
+        Sampling rate in hertz.
+    channels : list of int, default=None
+        The channels to judge by; ``None`` is all. The cuts always have every channel.
+    min_duration : float, default=None
+        Engagements of fewer seconds are knocks, and are dropped. ``None`` is twice the gap.
+    min_gap : float, default=None
+        The pause, in seconds, after which a cut has ended. ``None`` is a twentieth of the usual cut
+        in `fit`, but at most a quarter of the usual pause, and at least 0.1.
+    max_duration : float, default=None
+        A cut of more seconds is handed over in pieces, with a warning. ``None`` is a minute, or ten
+        times the longest cut in `fit` if that is more.
+
+    Attributes
+    ----------
+    min_gap_ : float
+        The gap in use, in seconds.
+    n_samples_seen_ : int
+        The samples fed since `fit`, and so where to go on after a restart.
+    bounds_ : ndarray of shape (n_cuts, 2)
+        For each cut that the latest call returned, its first sample and the one after its last.
+
+    Notes
+    -----
+    The signal is read in frames of a quarter of the gap. The tool cuts in a frame if half of the
+    telling channels pass a threshold between idling and cutting. That is one on vibration or, where
+    vibration changes little, also on the level. Both states are running averages over about half a
+    cut's duration, so the thresholds follow drift. A level must drift by less than 30% of a cut's
+    load during one cut.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sktoolwear import CutStream
+    >>> from sktoolwear.datasets import make_milling
+    >>> cuts = make_milling(n_tools=1, n_cuts=8, random_state=0)
+    >>> stream = CutStream(cuts.fs).fit(np.hstack(cuts.data[:3]))
+    >>> blocks = np.array_split(np.hstack(cuts.data[3:]), 100, axis=1)
+    >>> sum(len(stream.feed(block)) for block in blocks) + len(stream.flush())
+    5
+    """
+
+    gate_: Gate
+    min_gap_: float
+    min_frames_: float
+    max_frames_: int
+    n_samples_seen_: int
+    bounds_: np.ndarray
+    # The samples short of a frame; the open cut's frames; how many of them cut, and end it idle.
+    rest_: np.ndarray
+    frames_: list[np.ndarray]
+    n_cutting_: int
+    n_idle_: int
+    _parameter_constraints = {
+        "fs": [POSITIVE],
+        "channels": ["array-like", None],
+        "min_duration": [POSITIVE, None],
+        "min_gap": [POSITIVE, None],
+        "max_duration": [POSITIVE, None],
+    }
+
+    def __init__(
+        self,
+        fs: float,
+        *,
+        channels: list[int] | None = None,
+        min_duration: float | None = None,
+        min_gap: float | None = None,
+        max_duration: float | None = None,
+    ) -> None:
+        self.fs = fs
+        self.channels = channels
+        self.min_duration = min_duration
+        self.min_gap = min_gap
+        self.max_duration = max_duration
+
+    def fit(self, recording: Any, y: None = None) -> Self:
+        """Learn idling from cutting, and start a new stream.
+
+        Parameters
+        ----------
+        recording : array of shape (n_channels, n_times) or (n_times,)
+            A few cuts with the idle machine between them, or a result of ``read_signal``.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted stream.
+        """
+        self._validate_params()
+        rows = read_one(recording, self.fs, type(self).__name__)
+        signal = rows.items[0]
+        gap = self.min_gap or self._usual_gap(signal)
+        shortest = self.min_duration or 2 * gap
+        if (self.max_duration or math.inf) <= shortest + gap:
+            raise ValueError(f"max_duration must be more than {shortest + gap:g} seconds.")
+        bounds = self._bounds(signal, gap)
+        size = max(Rules.min_block_samples, int(gap * self.fs / Rules.blocks_per_gap))
+        self.gate_ = Gate(self._judged(signal), bounds, size)
+        self.min_gap_, self.min_frames_ = gap, shortest * self.fs / size
+        longest = max(MAX_SECONDS * self.fs, MAX_LENGTH_FACTOR * np.diff(bounds).max())
+        self.max_frames_ = math.ceil(((self.max_duration or 0) * self.fs or longest) / size)
+        self.n_channels_in_, self.channel_names_in_ = len(signal), rows.channel_names
+        self.fs_in_, self.n_samples_seen_, self.bounds_ = float(self.fs), 0, np.empty((0, 2), int)
+        self.rest_, self.frames_ = np.empty((len(signal), 0), np.float32), []
+        self.n_cutting_ = self.n_idle_ = 0
+        return self
+
+    def feed(self, block: Any) -> list[np.ndarray]:
+        """Take in the next samples. A block that is refused leaves the stream as it was.
+
+        Parameters
+        ----------
+        block : array of shape (n_channels, n)
+            Any number of samples. They are copied, so the array may be filled again.
+
+        Returns
+        -------
+        list of arrays of shape (n_channels, n_times_i)
+            The cuts that ended, each from entry to exit.
+        """
+        check_is_fitted(self)
+        samples = read_samples(block, self)
+        check_finite(samples, "The stream", self.n_samples_seen_)
+        signal, size = np.hstack([self.rest_, samples]), self.gate_.frame_size
+        first, n_whole = self.n_samples_seen_ - self.rest_.shape[1], signal.shape[1] // size * size
+        ended, is_split = [], False
+        states = self.gate_.judge(self._judged(signal)) if n_whole else []
+        for start, is_cutting in zip(range(0, n_whole, size), states, strict=True):
+            if not (is_cutting or self.frames_):
+                continue
+            self.frames_.append(signal[:, start : start + size].copy())
+            self.n_cutting_ += is_cutting
+            self.n_idle_ = 0 if is_cutting else self.n_idle_ + 1
+            if self.n_idle_ >= self._gap_frames:
+                ended += self._close(first + start + size)
+            elif is_cutting and len(self.frames_) >= self.max_frames_:
+                ended.append((np.hstack(self.frames_[:-1]), first + start))
+                self.frames_, is_split = self.frames_[-1:], True
+        self.rest_ = signal[:, n_whole:].copy()
+        self.n_samples_seen_ += samples.shape[1]
+        if is_split:
+            warnings.warn(
+                f"A cut has lasted {self.max_frames_ * size / self.fs:g} s, and is handed over in "
+                "pieces. Raise max_duration or, if the machine is idle, fit the stream again.",
+                stacklevel=2,
+            )
+        return self._hand_over(ended)
+
+    def flush(self) -> list[np.ndarray]:
+        """End the cut that is still open, if there is one, and return it as :meth:`feed` does."""
+        check_is_fitted(self)
+        stop, self.rest_, rest = self.n_samples_seen_, self.rest_[:, :0], self.rest_
+        if self.frames_ and not self.n_idle_:
+            self.frames_.append(rest)
+        else:
+            stop -= rest.shape[1]
+        return self._hand_over(self._close(stop))
+
+    def _bounds(self, signal: np.ndarray, gap: float) -> np.ndarray:
+        shortest = self.min_duration or 2 * gap
+        options: dict[str, Any] = {"channels": self.channels, "min_duration": shortest}
+        return split_cuts(signal, self.fs, **options, min_gap=gap, return_bounds=True)[1]
+
+    def _usual_gap(self, signal: np.ndarray) -> float:
+        """Return a gap that bridges the flicker of a slow entry or exit."""
+        edges = np.r_[0, self._bounds(signal, LEAST_GAP).ravel(), signal.shape[1]] / self.fs
+        pauses, cuts = np.diff(edges)[::2], np.diff(edges)[1::2]
+        if not len(cuts):
+            return LEAST_GAP
+        # Weighted by their lengths, the flicker's own fragments do not count.
+        cut, pause = (one @ one / (one.sum() or 1) for one in (cuts, pauses))
+        return max(LEAST_GAP, float(min(GAP_OF_CUT * cut, GAP_OF_PAUSE * pause)))
+
+    @property
+    def _gap_frames(self) -> int:
+        return max(2, round(self.min_gap_ * self.fs / self.gate_.frame_size))
+
+    def _judged(self, signal: np.ndarray) -> np.ndarray:
+        if self.channels is None:
+            return signal
+        return signal[check_channels(self.channels, len(signal), "channels")]
+
+    def _close(self, stop: int) -> list[tuple[np.ndarray, int]]:
+        """Return the open cut and its end, unless it was only a knock."""
+        size, frames = self.gate_.frame_size, self.frames_[: len(self.frames_) - self.n_idle_]
+        is_cut = self.n_cutting_ >= self.min_frames_
+        stop -= self.n_idle_ * size
+        self.frames_, self.n_cutting_, self.n_idle_ = [], 0, 0
+        return [(np.hstack(frames), stop)] if is_cut else []
+
+    def _hand_over(self, ended: list[tuple[np.ndarray, int]]) -> list[np.ndarray]:
+        bounds = [(stop - cut.shape[1], stop) for cut, stop in ended]
+        self.bounds_ = np.array(bounds, int).reshape(-1, 2)
+        return [as_recording(cut, self.fs_in_, self.channel_names_in_) for cut, _ in ended]

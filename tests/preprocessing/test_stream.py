@@ -1,0 +1,146 @@
+"""A stream finds the cuts that were put in, however it is fed."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from benchmarks.data import nasa
+from sktoolwear import CutStream
+from sktoolwear._recording import as_recording
+from sktoolwear.io import load_model, save_model, split_cuts
+
+FS, PERIOD, CUT = 2000, 4000, (1000, 3400)
+
+
+def machine(n_cuts, vibration=8.0, level=0.0, seed=0):
+    """Return a signal of two channels, and whether the tool cuts in each sample."""
+    phase = np.arange(n_cuts * PERIOD) % PERIOD
+    cuts = (phase >= CUT[0]) & (phase < CUT[1])
+    noise = np.random.default_rng(seed).normal(size=(2, len(cuts)))
+    return (noise * np.where(cuts, vibration, 1) + level * cuts + 100).astype(np.float32), cuts
+
+
+def found(stream, signal, sizes=(333,)):
+    edges = np.cumsum(np.resize(sizes, signal.shape[1]))
+    cuts, bounds = [], []
+    for block in [*np.split(signal, edges[edges < signal.shape[1]], axis=1), None]:
+        cuts += stream.flush() if block is None else stream.feed(block)
+        bounds += stream.bounds_.tolist()
+    return cuts, np.array(bounds)
+
+
+def assert_every_cut(stream, signal):
+    starts = np.arange(0, signal.shape[1], PERIOD)[:, None]
+    assert_allclose(found(stream, signal)[1], starts + CUT, atol=0.05 * FS)
+
+
+@given(st.lists(st.sampled_from([0, 1, 7, 50, 999, 10**5]), max_size=4), st.integers(9000, 16_000))
+def test_the_cuts_are_the_same_for_any_blocks(sizes, n_times):
+    signal = machine(4, seed=1)[0][:, :n_times]
+    cuts, bounds = found(CutStream(FS).fit(machine(3)[0]), signal, [*sizes, 61])
+    assert_array_equal(bounds, found(CutStream(FS).fit(machine(3)[0]), signal, [n_times])[1])
+    assert len(cuts) >= 2
+    for cut, (start, stop) in zip(cuts, bounds, strict=True):
+        assert_array_equal(cut, signal[:, start:stop])
+
+
+@pytest.mark.parametrize("kind", [{}, {"vibration": 1, "level": 20}])
+@pytest.mark.parametrize(("sign", "drift"), [(1, -300), (1, 300), (-1, 300)])
+def test_an_offset_may_drift_by_many_loads(kind, sign, drift):
+    signal = sign * machine(150, seed=1, **kind)[0]
+    signal += np.linspace(drift / 10, drift, signal.shape[1])
+    assert_every_cut(CutStream(FS).fit(sign * machine(3, **kind)[0]), signal)
+
+
+@pytest.mark.parametrize(("idle", "cutting"), [(10, 10), (0.3, 0.3), (4, 1), (1, 0.35), (1, 20)])
+def test_the_loudness_of_either_state_may_drift(idle, cutting):
+    signal, cuts = machine(100, seed=1)
+    gain = np.where(cuts, cutting, idle) ** np.linspace(0, 1, len(cuts))
+    assert_every_cut(CutStream(FS).fit(machine(3)[0]), (signal - 100) * gain)
+
+
+@pytest.mark.parametrize("kind", [{}, {"vibration": 1, "level": 20}])
+def test_a_standstill_a_knock_and_a_dead_channel_make_no_cut(kind):
+    stream, signal = CutStream(FS).fit(machine(3, **kind)[0]), machine(6, seed=1, **kind)[0]
+    signal[:, 3 * PERIOD : 4 * PERIOD] = 0
+    signal[:, 4 * PERIOD + 300 : 4 * PERIOD + 400] += [50, 0] * 50
+    signal[0, 5 * PERIOD :] = 0
+    expected = np.array([[0], [1], [2], [4], [5]]) * PERIOD + CUT
+    assert_allclose(found(stream, signal)[1], expected, atol=0.05 * FS)
+
+
+@pytest.mark.filterwarnings("ignore:A cut has lasted")
+@pytest.mark.parametrize("part", [slice(0, 1000), slice(1000, 3000)], ids=["idle", "cutting"])
+def test_memory_is_bounded(part):
+    signal = machine(3)[0]
+    stream = CutStream(FS, max_duration=5).fit(signal)
+    tracemalloc.start()
+    for _ in range(200):
+        stream.feed(signal[:, part])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * signal[:, : 5 * FS].nbytes
+
+
+def test_an_endless_cut_comes_whole_in_pieces():
+    signal = machine(3)[0]
+    endless = np.tile(signal[:, slice(*CUT)], 5)[:, :10_070]
+    with pytest.warns(UserWarning, match="max_duration"):
+        cuts, _ = found(CutStream(FS, max_duration=2.5).fit(signal), endless)
+    assert_array_equal(np.hstack(cuts), endless)
+
+
+def test_a_stream_is_stored_in_mid_cut_and_owns_its_samples(tmp_path):
+    signal = machine(3)[0]
+    stream = CutStream(FS).fit(as_recording(signal, FS, ["x", "y"]))
+    buffer = signal[:, :2017].copy()
+    assert stream.feed(buffer) == []
+    buffer[:] = 0
+    save_model(stream, tmp_path / "stream.skops")
+    stream = load_model(tmp_path / "stream.skops")
+    cuts, bounds = found(stream, signal[:, stream.n_samples_seen_ :])
+    assert_array_equal(bounds, found(CutStream(FS).fit(signal), signal)[1])
+    assert_array_equal(cuts[0], signal[:, slice(*bounds[0])])
+    assert (cuts[0].fs, cuts[0].channel_names) == (FS, ["x", "y"])
+
+
+def test_bad_input_is_named_and_changes_nothing():
+    signal = machine(3)[0]
+    stream = CutStream(FS).fit(as_recording(signal, FS, ["x", "y"]))
+    blocks = {
+        "time last": signal[:, :100].T,
+        r"NaN at position \(0, 0\)": signal * np.nan,
+        "sampled at 10 Hz": as_recording(signal, 10, None),
+        "in that order": as_recording(signal, FS, ["y", "x"]),
+    }
+    for message, block in blocks.items():
+        with pytest.raises(ValueError, match=message):
+            stream.feed(block)
+    assert_every_cut(stream, signal)
+    for recording in (
+        machine(3, vibration=1)[0],
+        signal[:, slice(*CUT)],
+        np.zeros(5000),
+        signal[:, :9],
+    ):
+        with pytest.raises(ValueError, match="tells cutting from idling"):
+            CutStream(FS).fit(recording)
+
+
+def test_a_life_of_simulated_cuts_as_split_cuts_finds_them(milling):
+    signal = np.hstack(milling.data[:12])
+    stream = CutStream(milling.fs).fit(np.hstack(milling.data[12:15]))
+    expected = split_cuts(signal, milling.fs, return_bounds=True)[1]
+    assert_allclose(found(stream, signal, [4096])[1], expected, atol=0.08 * milling.fs)
+
+
+@pytest.mark.parametrize("tool", [1, 2, 9, 12])
+def test_nasas_runs_end_to_end_are_one_cut_each(real_data, tool):
+    cuts = nasa()
+    runs = [cuts.data[row] for row in np.flatnonzero(cuts.groups == tool)]
+    stream = CutStream(cuts.fs).fit(np.hstack(runs[:3]))
+    assert len(found(stream, np.hstack(runs))[0]) == len(runs)
