@@ -7,6 +7,7 @@ scales are computed, and a spline through their logarithms gives the others.
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
@@ -34,7 +35,9 @@ class _Plan:
 
     source: torch.Tensor  # the sample at each position of the padded signal
     n_slots: int  # columns in the padded signal
-    bands: list[tuple[int, torch.Tensor]]  # first bin, and the filters of neighbouring scales
+    # For neighbouring scales: their first bin, each bin's phase, and their filters.
+    bands: list[tuple[int, torch.Tensor, torch.Tensor]]
+    log_gains: torch.Tensor  # each computed row's sqrt(scale)
     spline: torch.Tensor | None  # from the computed rows at the top to all rows there
 
 
@@ -52,7 +55,7 @@ def log_column_magnitude(
     centre = centre or wavelet_spectrum(wavelet).centre
     plan = _plan(wavelet, centre, scales, signals.shape[1], n_columns, signals.device)
     period = len(plan.source)
-    n_bins = max(first + filters.shape[1] for first, filters in plan.bands)
+    n_bins = max(first + filters.shape[1] for first, _, filters in plan.bands)
     images = []
     for chunk in signals.split(max(1, SIGNAL_VALUES // period)):
         centred = chunk - chunk.mean(dim=1, keepdim=True)
@@ -62,12 +65,12 @@ def log_column_magnitude(
         beyond = positive.new_zeros(len(chunk), max(0, n_bins - period))
         spectrum = torch.cat([positive[:, 1:].flip(1).conj(), positive[:, :-1], beyond], dim=1)
         rows = []
-        for first, filters in plan.bands:
-            band = spectrum[:, None, first : first + filters.shape[1]] * filters
+        for first, shift, filters in plan.bands:
+            band = spectrum[:, None, first : first + len(shift)] * shift * filters
             parts = torch.view_as_real(torch.fft.ifft(band, norm="forward"))
             columns = parts.view(*band.shape[:2], plan.n_slots, -1)[:, :, :n_columns]
             rows.append(torch.linalg.vector_norm(columns, dim=3))
-        image = torch.cat(rows, dim=1).clamp_(min=MIN_AMPLITUDE).log_()
+        image = torch.cat(rows, dim=1).clamp_(min=MIN_AMPLITUDE).log_().add_(plan.log_gains)
         if plan.spline is not None:
             top, rest = image.tensor_split([plan.spline.shape[1]], dim=1)
             image = torch.cat([plan.spline @ top, rest], dim=1)
@@ -90,14 +93,17 @@ def _plan(
     # Mirrored ends continue an offset or a drift, and keep the wrap-around out of reach.
     before = (period - n_times) // 2
     source = np.pad(np.arange(n_times), (before, period - n_times - before), "reflect")
-    start = before - 0.5 + (n_times - n_columns * period / n_slots) / 2
+    source, start = np.roll(source, -before), (n_times - n_columns * period / n_slots - 1) / 2
 
-    computed, spline = _thin_out(np.array(scales), mother, column)
+    computed, spline = _thin_out(scales, mother, column)
     low, high = np.outer(mother.band, period / computed).clip(-period // 2, period // 2).astype(int)
     # Power varies faster than the coefficients do, and a short column resolves more of that.
     spread = mother.bandwidth * period / computed
     needed = np.maximum(high - low + 1, np.clip(3 * n_slots, 8 * spread, 18 * spread))
     needed = needed.clip(max=period)
+
+    def put(array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(device)
 
     bands, first, fast = [], 0, _smooth_numbers(5)
     while first < len(computed):
@@ -107,16 +113,15 @@ def _plan(
         waste = np.cumsum(length - needed[first:])
         last = first + max(1, int(np.sum((widths <= length) & (waste < CALL_COST + length))))
         lowest = int(low[first:last].min())
-        cycles = torch.arange(lowest, lowest + length, device=device, dtype=torch.float64) / period
         # This phase puts each coefficient at the middle of its part of a column.
-        phase = (cycles * (start + period / length / 2)).frac_().float() * (2 * math.pi)
-        shift = torch.complex(phase.cos(), phase.sin()) / math.sqrt(per_column)
-        scale = torch.tensor(computed[first:last, None], device=device, dtype=torch.float32)
-        filters = mother.gain_at(cycles.float() * scale).mul_(scale.sqrt()) * shift
-        bands.append((lowest + period // 2, filters))
+        bins = np.arange(length, dtype=np.float32)
+        phase = bins * (2 * math.pi * (start / period + 0.5 / length))
+        shift = np.column_stack([np.cos(phase), np.sin(phase)]) / math.sqrt(per_column)
+        filters = mother.filters(computed[first:last] / period, bins + lowest)
+        bands.append((lowest + period // 2, put(shift.view(np.complex64)[:, 0]), put(filters)))
         first = last
-    matrix = None if spline is None else torch.tensor(spline, device=device, dtype=torch.float32)
-    return _Plan(torch.from_numpy(source).to(device), n_slots, bands, matrix)
+    log_gains = put(np.log(computed, dtype=np.float32)[:, None] / 2)
+    return _Plan(put(source), n_slots, bands, log_gains, None if spline is None else put(spline))
 
 
 def _padded_size(column: float, n_columns: int, margin: float) -> tuple[int, int]:
@@ -137,16 +142,24 @@ def _padded_size(column: float, n_columns: int, margin: float) -> tuple[int, int
 
 
 def _thin_out(
-    scales: np.ndarray, mother: WaveletSpectrum, column: float
+    scales: tuple[float, ...], mother: WaveletSpectrum, column: float
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the scales to compute, and the spline that restores the finest ones from them."""
-    smooth = np.log(scales[column > SMOOTH_COLUMN * mother.duration * scales])
+    n_smooth = bisect_left(scales, column / (SMOOTH_COLUMN * mother.duration))
     step = SCALE_STEP / (4 * math.pi * mother.duration * mother.centre)
-    n_knots = max(4, math.ceil(np.ptp(smooth) / step) + 1) if len(smooth) else 0
-    if n_knots >= len(smooth):
+    knots, spline = _spline(scales[:n_smooth], step)
+    return np.array(knots + scales[n_smooth:]), spline
+
+
+@lru_cache
+def _spline(scales: tuple[float, ...], step: float) -> tuple[tuple[float, ...], np.ndarray | None]:
+    """Return knots about `step` apart in log scale, and the matrix from them to all scales."""
+    logs = np.log(scales)
+    n_knots = max(4, math.ceil(np.ptp(logs) / step) + 1) if scales else 0
+    if n_knots >= len(scales):
         return scales, None
-    knots = np.linspace(smooth[0], smooth[-1], n_knots)
-    return np.r_[np.exp(knots), scales[len(smooth) :]], CubicSpline(knots, np.eye(n_knots))(smooth)
+    knots = np.linspace(logs[0], logs[-1], n_knots)
+    return tuple(np.exp(knots)), CubicSpline(knots, np.eye(n_knots))(logs).astype(np.float32)
 
 
 @cache

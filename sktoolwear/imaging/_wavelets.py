@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 import pywt
-import torch
 
 # The transform ignores the frequencies and times where a wavelet is this far below its peak.
 BAND_FLOOR = 2e-4
@@ -19,7 +18,9 @@ CENTRE_TOLERANCE = 0.02
 class WaveletSpectrum:
     """A mother wavelet's Fourier transform and its extent, at scale one."""
 
-    gains: np.ndarray  # a table with frequency zero in the middle
+    # A table with frequency zero in the middle. An entry's imaginary part is the rise to the next,
+    # so that one look-up serves an interpolation.
+    gains: np.ndarray
     step: float  # the frequency between its entries
     centre: float  # a tone of this frequency is brightest at scale one
     nominal_centre: float  # PyWavelets' value, which for some wavelets is far from that
@@ -28,14 +29,16 @@ class WaveletSpectrum:
     reach: float
     duration: float
 
-    def gain_at(self, frequencies: torch.Tensor) -> torch.Tensor:
-        """Interpolate the table linearly; the gain is zero beyond it."""
-        table = torch.from_numpy(self.gains).to(frequencies.device)
-        half = len(table) // 2
-        entries = (frequencies / self.step).clamp_(-half, half - 2)
-        below = entries.floor()
-        index = below.long().add_(half)
-        return table.take(index).lerp_(table[1:].take(index), entries.sub_(below))
+    def filters(self, scales: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+        """Interpolate the gain at each frequency, with a row for each scale."""
+        entries = np.outer(np.float32(scales / self.step), frequencies)
+        below = np.floor(entries)
+        entries -= below
+        below += len(self.gains) // 2
+        found = self.gains.take(below.astype(np.intp), mode="clip")
+        entries *= found.imag
+        entries += found.real
+        return entries.astype(np.complex64)
 
 
 @lru_cache
@@ -61,9 +64,10 @@ def wavelet_spectrum(name: str) -> WaveletSpectrum:
     # At scale a, a tone of frequency f has the magnitude sqrt(a) * gain(a * f).
     brightest = float(abs(frequencies[np.argmax(gains**2 * np.abs(frequencies))]))
     nominal = float(pywt.central_frequency(wavelet))
+    table = np.pad(gains[2:-2], 2)
     return WaveletSpectrum(
-        np.pad(gains[2:-2], 2).astype(np.float32),
-        step=frequencies[1] - frequencies[0],
+        (table + 1j * np.diff(table, append=0)).astype(np.complex64),
+        step=float(frequencies[1] - frequencies[0]),
         centre=nominal if abs(nominal / brightest - 1) < CENTRE_TOLERANCE else brightest,
         nominal_centre=nominal,
         band=(inside[0], inside[-1]),

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.signal import butter, sosfilt, sosfilt_zi
+from scipy.signal import butter, sosfiltfilt
 
 from .._base import COUNT, POSITIVE, SampleTransformer, map_threads
 from .._checks import check_below_nyquist, check_channels
@@ -15,7 +15,7 @@ TRANSIENT_LEFT = 1e-3
 
 
 class ButterworthFilter(SampleTransformer):
-    """Filter some or all channels forwards and backwards, as `scipy.signal.sosfiltfilt` does.
+    """Filter some or all channels forwards and backwards, with `scipy.signal.sosfiltfilt`.
 
     Parameters
     ----------
@@ -38,8 +38,6 @@ class ButterworthFilter(SampleTransformer):
     ----------
     sos_ : ndarray of shape (n_sections, 6)
         The filter's second-order sections.
-    rest_state_ : ndarray of shape (n_sections, 2)
-        The sections' state under a constant input of 1.
     channels_ : list of int
         The filtered channels.
 
@@ -54,7 +52,6 @@ class ButterworthFilter(SampleTransformer):
     """
 
     sos_: np.ndarray
-    rest_state_: np.ndarray
     channels_: list[int]
     _parameter_constraints = {
         "fs": [POSITIVE],
@@ -93,7 +90,6 @@ class ButterworthFilter(SampleTransformer):
             check_below_nyquist(edge, self.fs, "cutoff")
         self.channels_ = check_channels(self.channels, self.n_channels_in_, "channels")
         self.sos_ = butter(self.order, edges.squeeze(), self.btype, fs=self.fs, output="sos")
-        self.rest_state_ = sosfilt_zi(self.sos_)
 
     def _padding(self) -> int:
         n_poles = self.order * (1 + self.btype.startswith("band"))
@@ -104,22 +100,13 @@ class ButterworthFilter(SampleTransformer):
         return max(scipys, math.ceil(math.log(TRANSIENT_LEFT, np.clip(slowest, 0.1, 1 - 1e-12))))
 
     def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
-        n_times, is_odd = batch.shape[-1], self.padtype == "odd"
+        n_times = batch.shape[-1]
         padding = min(self._padding(), n_times - 1)
-        # A mirrored cut starts from its level, since one sample's noise would be a step.
-        n_level = 1 if is_odd else padding + 1
         filtered, sos = batch.copy(), self.sos_.copy()  # SciPy refuses a read-only array
 
         def filter_channels(channels: list[int]) -> None:
-            x = batch[:, channels]
-            first, last = x[..., :1].astype(float), x[..., -1:].astype(float)
-            before, after = x[..., padding:0:-1], x[..., ::-1][..., 1 : padding + 1]
-            parts = [2 * first - before, x, 2 * last - after] if is_odd else [before, x, after]
-            x = np.concatenate(parts, axis=-1, dtype=float)
-            for _ in ("forwards", "backwards"):
-                level = x[..., :n_level].mean(axis=-1, keepdims=True)
-                x = sosfilt(sos, x, zi=self.rest_state_[:, None, None] * level)[0][..., ::-1]
-            filtered[:, channels] = x[..., padding : padding + n_times]
+            x = batch[:, channels].astype(float)
+            filtered[:, channels] = sosfiltfilt(sos, x, padtype=self.padtype, padlen=padding)
 
         # A long channel by itself stays in the cache, and lets a lone cut use several cores.
         apart = len(batch) * n_times > 2**14
