@@ -11,13 +11,13 @@ from typing import Any, Self
 
 import joblib
 import numpy as np
-import psutil
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._compat import Interval
 from ._containers import SIGNAL, object_array
+from ._memory import check_fits_in_memory
 from ._rows import BATCH_VALUES, Rows, Shape
 from ._validation import SIGNALS, Layout, ReadsCuts, read_rows
 
@@ -167,17 +167,6 @@ class SampleTransformer(CutTransformer):
     def _output_rate(self) -> float | None:
         """Return the output's rate, if it is not the input's."""
         return None
-
-
-def check_fits_in_memory(n_values: int, what: str) -> None:
-    """Refuse `n_values` of float32 that the machine cannot hold, before any is computed."""
-    n_bytes = 4 * n_values
-    if n_bytes > 2**27 and n_bytes > (available := psutil.virtual_memory().available):
-        raise MemoryError(
-            f"{what} needs {n_bytes / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is "
-            "free. Pass fewer cuts at a time, shorten them with CutSegmenter(duration=...), or "
-            "ask for a smaller output."
-        )
 
 
 def map_threads(function: Callable, items: Iterable, *, threaded: bool = True) -> list:

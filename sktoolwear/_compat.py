@@ -1,6 +1,7 @@
 """The one door to other libraries' private names: an upgrade of theirs breaks this file alone."""
 
-from traceback import walk_tb
+import sys
+from traceback import walk_stack, walk_tb
 from typing import Any
 
 from joblib.externals.loky.backend.reduction import register as register_worker_reducer
@@ -36,6 +37,7 @@ set_output = vars(TransformerMixin.__base__)["set_output"]
 # Where set_output and set_fit_request keep what they are told, and the classes of the latter.
 ESTIMATOR_SETTINGS = ("_sklearn_output_config", "_metadata_request")
 METADATA_REQUESTS = (MetadataRequest, MethodMetadataRequest)
+DASK_PICKLE = "distributed.protocol.pickle"
 
 
 def output_format(estimator: Any) -> str:
@@ -54,6 +56,15 @@ def raised_by(error: BaseException, kind: type) -> bool:
     """Tell whether a method of a `kind` raised `error` itself."""
     *_, (frame, _) = walk_tb(error.__traceback__)
     return isinstance(frame.f_locals.get("self"), kind)
+
+
+def is_pickled_by_dask() -> bool:
+    """Tell, inside a reducer, Dask's messages from the pickles that a user keeps."""
+    if "distributed" not in sys.modules:
+        return False
+    # Only pickle's and cloudpickle's own frames lie between the reducer and who asked for it.
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(2)))
+    return next((m for m in modules if not m.startswith("cloudpickle")), "") == DASK_PICKLE
 
 
 def predefined_dataset(split: Any) -> Any:

@@ -67,13 +67,15 @@ class PlainHiMDTCN(nn.Module):
         kernel_size: int = 3,
         pooling: str = "max",
         dropout: float = 0.2,
+        branch_dropout: float | None = None,
         **unused: bool,
     ) -> None:
         super().__init__()
+        branch_dropout = dropout if branch_dropout is None else branch_dropout
         self.sensors = sensors or [list(range(n_channels))]
         self.branches = nn.ModuleList(
             nn.Sequential(
-                *conv_block(len(channels), dropout, kernel_size),
+                *conv_block(len(channels), branch_dropout, kernel_size),
                 Attention() if len(channels) > 1 else nn.Identity(),
                 nn.AdaptiveMaxPool1d(1) if pooling == "max" else nn.AdaptiveAvgPool1d(1),
             )

@@ -8,6 +8,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 
 import sktoolwear as sk
+from sktoolwear import _memory
 
 
 def test_a_2d_array_is_one_channel(rng):
@@ -93,3 +94,20 @@ def test_threads_do_not_change_results(milling, monkeypatch):
         monkeypatch.setenv("OMP_NUM_THREADS", n_threads)
         results.append(sk.SignalFeatures(milling.fs).fit_transform(milling.data))
     np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize(
+    ("controller", "limit", "used"),
+    [("", "memory.max", "anon"), ("memory", "memory.limit_in_bytes", "total_rss")],
+)
+def test_a_containers_limit_counts(tmp_path, monkeypatch, controller, limit, used):
+    (tmp_path / "cgroup").write_text(f"7:cpu:/\n0:{controller}:/pod/job\n")
+    for name, value in {"pod": 300_000_000, "pod/job": "max"}.items():
+        (group := tmp_path / controller / name).mkdir(parents=True)
+        (group / limit).write_text(f"{value}\n")
+        (group / "memory.stat").write_text(f"{used} 100000000\nfile 190000000\n")
+    monkeypatch.setattr(_memory, "OWN_GROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(_memory, "GROUPS", tmp_path)
+    _memory.check_fits_in_memory(45_000_000, "The job")
+    with pytest.raises(MemoryError, match=r"0\.2 GB is free"):
+        sk.ChannelScaler().fit(np.ones((1, 1, 9))).transform(np.broadcast_to(1, (70, 1, 10**6)))

@@ -1,10 +1,13 @@
-"""Send cached cuts to joblib's workers as references to their packs.
+"""Send cached cuts to joblib's and Dask's workers as references to their packs.
 
-Left alone, joblib maps a pack once for every cut in a list, and copies the cuts in a table. Only
-its workers' pickler is told otherwise, so that no pickle that a user keeps depends on the cache.
+Left alone, joblib maps a pack once for every cut in a list, and both copy the cuts in a table. Only
+their own pickles are told otherwise, so that none that a user keeps depends on the cache.
 """
 
+import copyreg
+import os
 import pickle
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +15,12 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import as_strided
 
-from .._compat import register_worker_reducer
+from .._compat import is_pickled_by_dask, register_worker_reducer
 from .._recording import MappedRecording, Recording, as_recording
 from ._packs import map_pack, open_packs
+
+# Packs that came here by name, and that this process's peers can therefore open too.
+_named_packs: set[str] = set()
 
 
 class _Reference:
@@ -35,6 +41,7 @@ class _Reference:
 
 
 def _reopen(pack: str, start: int, shape: tuple, strides: tuple, *facts: Any) -> Recording:
+    _named_packs.add(pack)
     return as_recording(as_strided(map_pack(pack)[start:], shape, strides, subok=True), *facts)
 
 
@@ -60,6 +67,23 @@ def _reduce_frame(frame: pd.DataFrame) -> Any:
     return frame.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
 
 
+def _reduce_recording(cut: MappedRecording) -> tuple:
+    if is_pickled_by_dask() and (str(cut.filename) in _named_packs or _cluster_sees_cache()):
+        return _Reference(cut).__reduce__()
+    return cut.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+
+
+def _cluster_sees_cache() -> bool:
+    from distributed import LocalCluster, default_client
+
+    if os.environ.get("SKTOOLWEAR_CACHE_IS_SHARED") == "1":
+        return True
+    with suppress(ValueError):  # there is no client
+        return isinstance(default_client().cluster, LocalCluster)
+    return False
+
+
+copyreg.pickle(MappedRecording, _reduce_recording)
 register_worker_reducer(MappedRecording, lambda cut: _Reference(cut).__reduce__())
 register_worker_reducer(pd.Series, _reduce_series)
 register_worker_reducer(pd.DataFrame, _reduce_frame)

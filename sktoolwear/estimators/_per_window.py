@@ -9,10 +9,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import check_fits_in_memory
 from .._checks import check_labelled
 from .._compat import HasMethods, check_sample_weight
 from .._groups import groups_for_fit, weights_for_fit
+from .._memory import check_fits_in_memory
 from .._validation import WINDOWS, ReadsCuts, read_rows
 
 PREDICTION_BATCH_VALUES = 2**21

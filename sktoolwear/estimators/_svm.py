@@ -11,6 +11,8 @@ from sklearn.svm import SVC
 from sklearn.utils import column_or_1d
 
 N_FOLDS = 3
+# A fit's time grows with the square of its rows, and one temperature needs few.
+MAX_ROWS_A_CLASS = 1000
 TEMPERATURES = (0.05, 20.0)
 
 
@@ -29,8 +31,9 @@ class CalibratedSVC(SVC):
     -----
     A class's score is its smallest one-against-one margin. The temperature minimises the log loss
     of the scores' softmax on three folds. Those are not shuffled, so where rows come tool by tool,
-    they mostly hold out whole tools. As in [1]_, the targets are softened by ``1 / (n + 2)``, so
-    that classes which separate perfectly still leave some doubt.
+    they mostly hold out whole tools. They train on at most 1,000 rows a class. As in [1]_, the
+    targets are softened by ``1 / (n + 2)``, so that classes which separate perfectly still leave
+    some doubt.
 
     References
     ----------
@@ -72,7 +75,10 @@ class CalibratedSVC(SVC):
         plain = SVC(**self.get_params() | {"decision_function_shape": "ovo", "break_ties": False})
         # cross_val_predict numbers the classes.
         plain.set_params(class_weight=dict(enumerate(self.class_weight_)))
-        options = {"method": "decision_function", "params": {"sample_weight": weights}}
+        # Of a large class, one row in every few stands for them all.
+        step, is_counted = np.ceil(counts / MAX_ROWS_A_CLASS), is_own & (weights > 0)[:, None]
+        thinned = weights * ((is_counted & (is_counted.cumsum(axis=0) % step == 0)) @ step)
+        options = {"method": "decision_function", "params": {"sample_weight": thinned}}
         scores = self._scores(cross_val_predict(plain, X, y, cv=PredefinedSplit(fold), **options))
         targets = weights[:, None] * (len(y) * is_own + 2 / len(self.classes_))
 

@@ -34,18 +34,22 @@ class PooledConv(nn.Module):
             activations = torch.relu(self.norm(self.conv(x)))
             return {"max": activations.amax(-1), "mean": activations.mean(-1)}
         filters = self._folded_filters(x)
-        pool = _pool_with_gradient if filters.requires_grad else _pool
-        chunks = [pool(patches, filters, kinds) for patches in self._patches(x)]
+        if filters.requires_grad:
+            chunks = [_pool_with_gradient(patches, filters, kinds) for patches in self._patches(x)]
+        else:
+            chunks = [_pool(chunk, filters, kinds) for chunk in self._chunks(x)]
         return {kind: torch.cat([chunk[kind] for chunk in chunks]) for kind in kinds}
+
+    def _chunks(self, x: Tensor) -> tuple[Tensor, ...]:
+        n_rows = max(self.conv.out_channels, self.conv.weight[0].numel())
+        budget = CHUNK_VALUES_CPU if x.is_cpu else CHUNK_VALUES_GPU
+        return x.split(max(1, budget // (x.shape[-1] * n_rows)))
 
     def _patches(self, x: Tensor) -> Iterator[Tensor]:
         """Yield chunks ``(n, channels * kernel_size + 1, times)``, with ones for the bias."""
         _, n_channels, n_times = x.shape
         size = self.conv.kernel_size[0]
-        budget = CHUNK_VALUES_CPU if x.is_cpu else CHUNK_VALUES_GPU
-        for chunk in x.split(
-            max(1, budget // (n_times * max(self.conv.out_channels, n_channels * size)))
-        ):
+        for chunk in self._chunks(x):
             shifted = F.pad(chunk, (size // 2, size // 2)).unfold(2, n_times, 1)
             patches = chunk.new_empty(len(chunk), n_channels * size + 1, n_times)
             patches[:, :-1].unflatten(1, (n_channels, size)).copy_(shifted)
@@ -82,8 +86,14 @@ class PooledConv(nn.Module):
         return centre + shift, moments[:-1, :-1] - torch.outer(shift, shift)
 
 
-def _pool(patches: Tensor, filters: Tensor, kinds: set[str]) -> dict[str, Tensor]:
-    responses, pooled = torch.bmm(filters.expand(len(patches), -1, -1), patches), {}
+def _pool(x: Tensor, filters: Tensor, kinds: set[str]) -> dict[str, Tensor]:
+    # As an image with its channels innermost, the convolution is about twice as fast.
+    image, weight = (
+        one.unsqueeze(2).to(memory_format=torch.channels_last)
+        for one in (x, filters[:, :-1].unflatten(1, (x.shape[1], -1)))
+    )
+    bias, padding = filters[:, -1].contiguous(), (0, weight.shape[-1] // 2)
+    responses, pooled = F.conv2d(image, weight, bias, padding=padding)[:, :, 0], {}
     if "max" in kinds:
         pooled["max"] = responses.amax(-1).relu_()
     if "mean" in kinds:

@@ -5,8 +5,6 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from ._winograd import WinogradConv
-
 BLOCKS = [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -30,14 +28,10 @@ class VGG16(nn.Module):
             self.features.append(nn.MaxPool2d(2))
 
     def freeze(self) -> Self:
-        """Fix the weights where they are, and switch to the fastest way to apply them there."""
-        self.requires_grad_(False)
-        for index, layer in enumerate(self.features):
-            if isinstance(layer, nn.Conv2d):
-                layer.weight.data = layer.weight.contiguous(memory_format=torch.channels_last)
-                # With fewer channels the transforms cost more than they save.
-                if layer.weight.is_cpu and layer.out_channels >= 128:
-                    self.features[index] = WinogradConv(layer)
+        """Fix the weights, in the memory order that is fastest to apply."""
+        for weight in self.requires_grad_(False).parameters():
+            if weight.ndim == 4:
+                weight.data = weight.contiguous(memory_format=torch.channels_last)
         return self
 
     def forward(self, x: Tensor) -> Tensor:

@@ -377,3 +377,24 @@ def test_other_frames_reach_workers_as_ever():
     returned = pickle.loads(dumps_for_worker(frame))
     pd.testing.assert_frame_equal(returned, frame)
     assert returned.attrs == frame.attrs
+
+
+def test_dask_workers_on_this_machine_read_from_the_cache(root):
+    from distributed import Client
+    from distributed.protocol import dumps, to_serialize
+
+    def look(cells):
+        return [(int(cut[0, 0]), isinstance(cut, np.memmap)) for cut in cells]
+
+    def is_sent_whole(cuts):
+        parts = dumps({"cuts": to_serialize(cuts.frame)})
+        return sum(memoryview(part).nbytes for part in parts) > 5 * signal(0).nbytes
+
+    cuts = load(root)
+    assert is_sent_whole(cuts)
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with Client(n_workers=1, **options), joblib.parallel_config(backend="dask"):
+        assert not is_sent_whole(cuts)
+        seen = in_workers(look, cuts.data, cuts.frame["signal"])
+        assert len(pickle.dumps(cuts.frame)) > 6 * signal(0).nbytes
+    assert seen == [[(level, True) for level in range(6)]] * 2

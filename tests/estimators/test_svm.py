@@ -53,3 +53,13 @@ def test_class_weights_follow_the_labels():
     assert named.temperature_ == sk.CalibratedSVC(class_weight={1: 5}).fit(X, y).temperature_
     with pytest.raises(ValueError, match="all rows of the class 1"):
         sk.CalibratedSVC().fit(X, y, 1.0 * (y != 1))
+
+
+def test_thinned_folds_find_about_the_same_temperature(rng, monkeypatch):
+    y = (rng.random(1500) < 0.2).astype(int)
+    X = rng.normal(size=(1500, 2)) + 2 * y[:, None]
+    whole = sk.CalibratedSVC().fit(X, y).temperature_
+    monkeypatch.setattr("sktoolwear.estimators._svm.MAX_ROWS_A_CLASS", 300)
+    thinned = sk.CalibratedSVC().fit(X, y).temperature_
+    assert thinned != whole
+    assert thinned == pytest.approx(whole, rel=0.3)
