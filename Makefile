@@ -44,6 +44,7 @@ accuracy: $(PEERS)/.ready
 speed: $(READY) $(PEERS)/.ready
 	$(PEERS)/bin/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.scaling
 
 # The peers hold NumPy back, so they get an environment of their own.
 $(PEERS)/.ready: pyproject.toml benchmarks/requirements.txt

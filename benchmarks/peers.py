@@ -1,21 +1,18 @@
 """Race the fastest peers, side by side in one process. Run it on an otherwise idle machine."""
 
-import os
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from itertools import count
 
 import numpy as np
 import pandas as pd
-import pywt
 import torch
 from sklearn.datasets import make_classification
 from sklearn.linear_model import RidgeClassifier
 
 import sktoolwear as sk
 from benchmarks.measure import duration, megabytes, publish, seconds
-from sktoolwear.datasets import load_folder, make_milling
+from sktoolwear.datasets import make_milling
 from tests import references
 
 SENSORS = [[0, 1, 2], [3, 4, 5], [6]]
@@ -25,56 +22,69 @@ RNG = np.random.default_rng(0)
 Race = Iterator[tuple[str, float, str, float, str]]
 
 
-def hi_mdtcn() -> Race:
+def hi_mdtcn_step() -> Race:
     X, y = RNG.standard_normal((100, 50, 7, 1000), dtype=np.float32), np.arange(100) % 3
-    net, plain = sk.HiMDTCNClassifier(SENSORS, max_epochs=1), references.PlainHiMDTCN(7, 3, SENSORS)
-    optimizer, batch = torch.optim.Adam(plain.parameters()), torch.from_numpy(X[:20])
+    net, plain = sk.HiMDTCNClassifier(SENSORS, max_epochs=4), plain_hi_mdtcn()
+    optimizer = torch.optim.Adam(plain.parameters(), fused=True)
+    batch, labels = torch.from_numpy(X[:20]), torch.from_numpy(y[:20])
 
-    def plain_step() -> None:
+    def step(module: Callable) -> None:
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(plain(batch), torch.from_numpy(y[:20])).backward()
+        torch.nn.functional.cross_entropy(module(batch), labels).backward()
         optimizer.step()
 
-    net.fit(X[:20], y[:20])
-    memory = f"{megabytes(lambda: net.fit(X, y)):.0f} MB against {megabytes(plain_step):.0f} MB"
-    ours = seconds(lambda: net.fit(X, y), 3) / 5
-    yield (
-        "Hi-MDTCN step on (20, 50, 7, 1000), in `fit`",
-        ours,
-        "plain layers",
-        seconds(plain_step),
-        memory,
-    )
-    plain.eval()
+    memory = [megabytes(lambda: net.fit(X, y)), megabytes(lambda: step(plain))]
+    remark = "{:.0f} MB against eager PyTorch's {:.0f} MB".format(*memory)
+    step(compiled := torch.compile(plain))
+    peers = {"the plain layers": plain, "the plain layers, `torch.compile`": compiled}
+    theirs, peer = min((seconds(lambda m=m: step(m), 6), name) for name, m in peers.items())
+    ours = seconds(lambda: net.fit(X, y), 6) / 20
+    yield "Hi-MDTCN step on (20, 50, 7, 1000), in `fit`", ours, peer, theirs, remark
+
+
+def hi_mdtcn_answer() -> Race:
+    X = RNG.standard_normal((20, 50, 7, 1000), dtype=np.float32)
+    net = sk.HiMDTCNClassifier(SENSORS, max_epochs=1).fit(X, np.arange(20) % 3)
     for task, n in [("Hi-MDTCN `predict`, one cut", 1), ("Hi-MDTCN `predict`, a cut of 20", 20)]:
-        with torch.no_grad():
-            theirs = seconds(lambda n=n: plain(batch[:n]), 2)
-        yield task, seconds(lambda n=n: net.predict(X[:n]), 2) / n, "plain layers", theirs / n, ""
+        ours = seconds(lambda n=n: net.predict(X[:n]), 2) / n
+        theirs, exported = (in_onnx(module, X[:n]) for module in (plain_hi_mdtcn(), net.module_))
+        remark = f"ours, exported: {duration(exported)}"
+        yield task, ours, "the plain layers, ONNX Runtime", theirs, remark
+
+
+def plain_hi_mdtcn() -> torch.nn.Module:
+    return references.PlainHiMDTCN(7, 3, SENSORS, branch_dropout=0)
+
+
+def in_onnx(module: torch.nn.Module, X: np.ndarray) -> float:
+    """Return the time of a cut, alone or in the batch, whichever is less."""
+    import onnxruntime
+
+    example, free = (torch.zeros(2, *X.shape[1:]),), [{0: "batch"}]
+    program = torch.onnx.export(
+        module.eval(), example, input_names=["X"], dynamic_shapes=free, verbose=False
+    )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 2
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)
+    return min(seconds(lambda x=x: session.run(None, {"X": x}), 1) / len(x) for x in (X[:1], X))
 
 
 def preprocessing() -> Race:
     cuts = make_milling(1, 40, fs=FS, duration=4.4, random_state=0).data
-    chain = sk.make_hi_mdtcn_pipeline(FS, preset="paper")[:-1]
-    ours, theirs = (
-        seconds(lambda: chain.fit_transform(cuts), 2),
-        seconds(lambda: references.plain_chain(cuts), 2),
-    )
-    yield (
-        "Hi-MDTCN preprocessing, a PHM2010-sized cut of 40",
-        ours / 40,
-        "SciPy loop",
-        theirs / 40,
-        "",
-    )
+    chain = sk.make_hi_mdtcn_pipeline(FS, preset="paper").set_params(inspect="passthrough")[:-1]
+    ours = seconds(lambda: chain.fit_transform(cuts), 2) / 40
+    theirs = min(seconds(lambda n=n: references.plain_chain(cuts, n), 2) for n in (1, 2)) / 40
+    yield "Hi-MDTCN preprocessing, a PHM2010-sized cut of 40", ours, "SciPy", theirs, ""
 
 
 def features() -> Race:
     import tsfel
-    from tsfresh import extract_features
 
     X = RNG.standard_normal((20, 7, FS), dtype=np.float32)
     ours = seconds(lambda: sk.SignalFeatures(FS).fit_transform(X)) / len(X)
-    task, remark = "`SignalFeatures`, a cut of 7 × 50,000", "we compute all 41 a channel"
+    n_columns = sk.SignalFeatures(FS).fit_transform(X[:1, :1]).shape[1]
+    task, remark = "`SignalFeatures`, a cut of 7 × 50,000", f"we compute all {n_columns} a channel"
     shared = {
         *("Mean", "Standard deviation", "Root mean square", "Min", "Max", "Peak to peak distance"),
         *("Mean absolute deviation", "Skewness", "Kurtosis", "Zero crossing rate"),
@@ -95,65 +105,30 @@ def features() -> Race:
         for n in (None, 2)
     )
     yield task, ours, "TSFEL, 17 shared features", theirs / len(X), remark
-    plain = [
-        "mean",
-        "standard_deviation",
-        "root_mean_square",
-        "minimum",
-        "maximum",
-        "skewness",
-        "kurtosis",
-    ]
-    settings = dict.fromkeys([*plain, "absolute_maximum"]) | {
-        "number_crossing_m": [{"m": 0}],
-        "fft_aggregated": [{"aggtype": a} for a in ("centroid", "variance", "skew", "kurtosis")],
-        "spkt_welch_density": [{"coeff": 2}],
-    }
-    long = pd.concat([table.add_prefix("c").assign(id=i) for i, table in enumerate(tables)])
-    theirs = min(
-        seconds(
-            lambda n=n: extract_features(
-                long, settings, column_id="id", n_jobs=n, disable_progressbar=True
-            )
-        )
-        for n in (0, 2)
-    )
-    yield task, ours, "tsfresh, 14 shared features", theirs / len(X), remark
 
 
 def scalogram() -> Race:
-    for n_times in (2240, 50_000, 50_021, 1_000_000):
+    for n_times in (2240, 50_000, 1_000_000):
         yield from scalogram_of(RNG.standard_normal(n_times, dtype=np.float32))
 
 
 def scalogram_of(x: np.ndarray) -> Race:
     import fcwt
 
-    step = sk.CWTScalogram(FS, output="amplitude").fit([x])
-    hertz, edges = step.frequencies_, np.linspace(0, len(x), 224, endpoint=False).astype(int)
-    remark = f"{megabytes(lambda: step.transform([x])):.0f} MB"
-    ours = seconds(lambda: step.transform([x]))
-
-    def pooled(transform: Callable[[], np.ndarray]) -> float:
-        return seconds(lambda: np.add.reduceat(np.abs(transform()) ** 2, edges, axis=1), 1)
-
+    step, shorter = sk.CWTScalogram(FS, output="amplitude").fit([x]), count(1)
+    hertz = step.frequencies_
+    remark = f"{duration(seconds(lambda: step.transform([x])))} where the length repeats"
+    # Each call has another length than the last, and so builds its filters, as fCWT does.
+    ours = seconds(lambda: step.transform([x[next(shorter) % 16 :]]))
     if len(x) < 10**6:
         exact = references.exact_scalogram(x, FS, hertz)
         error = np.linalg.norm(step.transform([x])[0, 0] - exact) / np.linalg.norm(exact)
         remark += f"; error {error:.1%}"
-    task = f"224 × 224 scalogram of {len(x):,} samples"
     theirs = min(
-        pooled(lambda n=n: fcwt.cwt(x, FS, hertz[-1], hertz[0], 224, nthreads=n)[1]) for n in (1, 2)
+        seconds(lambda n=n: fcwt.cwt(x, FS, hertz[-1], hertz[0], 224, nthreads=n), 1)
+        for n in (1, 2)
     )
-    yield task, ours, "fCWT", theirs, remark
-    if len(x) == 50_000:
-        yield (
-            task,
-            ours,
-            "PyWavelets",
-            pooled(lambda: pywt.cwt(x, FS / hertz, step.wavelet, method="fft")[0]),
-            "",
-        )
+    yield f"224 × 224 scalogram of {len(x):,} samples", ours, "fCWT", theirs, remark
 
 
 def selector() -> Race:
@@ -177,46 +152,26 @@ def selector() -> Race:
 
     settings = {"population_size": 50, "crossover_probability": 0.5, "mutation_probability": 0.2}
     peer = GAFeatureSelectionCV(RidgeClassifier(), cv=5, generations=8, verbose=False, **settings)
-    theirs = seconds(lambda: peer.fit(X[train], y[train]))
-    for fitness, estimator in [("default fitness", None), ("RidgeClassifier", RidgeClassifier())]:
-        own = sk.GAFeatureSelector(estimator, random_state=0, **settings)
-        ours = seconds(lambda own=own: own.fit(X[train], y[train]))
-        scores = map(accuracy, (own.support_, peer.support_, np.arange(12)))
-        remark = "{} on new rows, against {}; the true features {}".format(*scores)
-        yield f"selection from 400 × 256, {fitness}", ours, "sklearn-genetic-opt", theirs, remark
+    own = sk.GAFeatureSelector(RidgeClassifier(), random_state=0, **settings)
+    ours, theirs = (
+        min(
+            seconds(lambda m=m, n=n: m.set_params(n_jobs=n).fit(X[train], y[train])) for n in (1, 2)
+        )
+        for m in (own, peer)
+    )
+    remark = f"{accuracy(own.support_)} on new rows, against {accuracy(peer.support_)}"
+    task = "selection from 400 × 256, scoring `RidgeClassifier`"
+    yield task, ours, "sklearn-genetic-opt", theirs, remark
 
 
 def vgg16() -> Race:
     images = RNG.random((8, 3, 224, 224), dtype=np.float32)
-    step = sk.VGG16Features().fit(images)
-    plain = references.plain_vgg16(step.weights_).requires_grad_(False)
-    ours, theirs = (
-        seconds(lambda: step.transform(images), 3),
-        seconds(lambda: plain(torch.from_numpy(images)), 3),
-    )
-    yield "VGG16, an image of 8", ours / 8, "eager PyTorch", theirs / 8, ""
-
-
-def text() -> Race:
-    with tempfile.TemporaryDirectory() as folder:
-        cut = make_milling(1, 1, fs=FS, duration=4.4, random_state=0).data[0]
-        files = [Path(folder, f"{number}.csv") for number in range(20)]
-        np.savetxt(files[0], cut.T, "%.3f", ",")
-        for file in files[1:]:
-            file.write_bytes(files[0].read_bytes())
-
-        def parse() -> None:
-            os.environ["SKTOOLWEAR_CACHE"] = tempfile.mkdtemp(dir=folder)
-            load_folder(folder, fs=FS)
-
-        theirs = (
-            seconds(lambda: [pd.read_csv(file, header=None).to_numpy() for file in files], 3) / 20
-        )
-        ours = seconds(lambda: [sk.io.read_signal(file) for file in files], 2) / 20
-        yield "`read_signal`, 220,000 × 7 as text", ours, f"pandas {pd.__version__}", theirs, ""
-        ours = seconds(parse, 2) / 20
-        remark = f"{duration(seconds(lambda: load_folder(folder, fs=FS)) / 20)} a file once cached"
-        yield "`load_folder`, a file of 20", ours, f"pandas {pd.__version__}", theirs, remark
+    step, order = sk.VGG16Features().fit(images), {"memory_format": torch.channels_last}
+    plain = references.plain_vgg16(step.weights_).requires_grad_(False).to(**order)
+    batch = torch.from_numpy(images).to(**order)
+    theirs = min(seconds(lambda n=n: list(map(plain, batch.split(n))), 3) for n in (2, 8))
+    ours = seconds(lambda: step.transform(images), 3)
+    yield "VGG16, an image of 8", ours / 8, "the plain layers, channels last", theirs / 8, ""
 
 
 def table(races: list[Callable[[], Race]]) -> pd.DataFrame:
@@ -232,4 +187,5 @@ def table(races: list[Callable[[], Race]]) -> pd.DataFrame:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    publish("peers", table([hi_mdtcn, preprocessing, features, scalogram, selector, vgg16, text]))
+    races = [hi_mdtcn_step, hi_mdtcn_answer, preprocessing, features, scalogram, selector, vgg16]
+    publish("peers", table(races))

@@ -1,13 +1,11 @@
 """Time every public estimator and recipe, from one short cut to ten times the usual size.
 
-Name some of "steps", "models", "recipes", "text" and "limits" to run only those tables.
+Name some of "steps", "models" and "recipes" to run only those tables. The docs show the last.
 """
 
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import matplotlib
@@ -17,7 +15,6 @@ from scipy import ndimage, signal
 from sklearn.model_selection import GroupKFold, cross_val_score
 
 import sktoolwear as sk
-from benchmarks import peers
 from benchmarks.measure import duration, megabytes, publish, seconds
 from sktoolwear.datasets import make_milling
 
@@ -64,7 +61,7 @@ def steps() -> pd.DataFrame:
         ),
         "Windower": (
             lambda fs: sk.Windower(1000),
-            lambda X: X.reshape(4, 7, -1, 1000).swapaxes(1, 2).copy(),
+            lambda X: X.reshape(len(X), 7, -1, 1000).swapaxes(1, 2).copy(),
         ),
         "SignalFeatures": (sk.SignalFeatures, None),
         "FFTSpectrum": (sk.FFTSpectrum, lambda X: signal.welch(X, nperseg=1024, detrend=False)),
@@ -106,13 +103,16 @@ def step_row(name: str, make: Callable, plain: Callable | None, inputs: dict) ->
         row[label] = cell(lambda fs=fs, X=X: make(fs).fit_transform(X))
     usual, large = inputs["4 PHM2010 cuts"][1], inputs["40 such cuts"][1]
     row["memory for 40"] = f"{megabytes(lambda: make(FS).fit_transform(large)):.0f} MB"
-    row["plain code, 4 cuts"] = cell(lambda: plain(usual)) if plain else ""
+    if plain:
+        with ThreadPoolExecutor(2) as pool:
+            halves = seconds(lambda: list(pool.map(plain, np.split(usual, 2))), 0.25)
+        row["plain code, 4 cuts"] = duration(min(halves, seconds(lambda: plain(usual), 0.25)))
     return row
 
 
 def models() -> pd.DataFrame:
     one_epoch = {"max_epochs": 1, "random_state": 0}
-    per_window = sk.PerWindowClassifier(sk.make_svm_pipeline(FS)[1:])
+    per_window = sk.PerWindowClassifier(sk.make_svm_pipeline(FS)[2:])
     entries = [
         (sk.HiMDTCNClassifier(**one_epoch), (50, 7, 1000)),
         (sk.HiMDTCNRegressor(**one_epoch), (50, 7, 1000)),
@@ -176,52 +176,7 @@ def recipe_row(name: str, preset: str | None, cuts: Any) -> dict[str, str]:
     return row | {"one raw cut to its answer": cell(lambda: model.predict(X[:1]), 1.5)}
 
 
-def text() -> pd.DataFrame:
-    """Race the tested pandas, whose parser is faster than that of the version the peers allow."""
-    return peers.table([peers.text])
-
-
-def limits() -> pd.DataFrame:
-    script = (
-        "import time; t = time.perf_counter(); import sktoolwear; print(time.perf_counter() - t)"
-    )
-    rows = [
-        (
-            "`import sktoolwear`",
-            duration(float(subprocess.check_output([sys.executable, "-c", script]))),
-            "",
-        )
-    ]
-    for n_rows in (2000, 20_000):
-        tool, age = np.divmod(np.arange(n_rows), 100)
-        wear = (age + 1) / 300 * RNG.lognormal(0, 0.2, n_rows // 100)[tool]
-        frame = pd.DataFrame(noise(n_rows, 150) + wear[:, None] * noise(150)).add_prefix("f")
-        frame = frame.assign(tool=tool, age=age + 1)
-        rows.append(
-            timed_once(f"`WearTracker.fit`, {n_rows:,} × 150", sk.WearTracker(), frame, wear)
-        )
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "cuts.npy")
-        stored = np.lib.format.open_memmap(path, "w+", np.float32, (630, 7, N_TIMES))
-        stages = []
-        for first in range(0, 630, 30):
-            life = make_milling(1, 30, fs=FS, duration=N_TIMES / FS, random_state=first)
-            stored[first : first + 30] = life.data
-            stages += life.target.tolist()
-        stored.flush()
-        model = sk.make_hi_mdtcn_pipeline(FS, preset="paper", random_state=0)
-        task = "Hi-MDTCN paper preset, 20 epochs on 630 memory-mapped PHM2010-sized cuts"
-        rows.append(timed_once(task, model, list(np.load(path, mmap_mode="r")), stages))
-    return pd.DataFrame(rows, columns=["task", "time", "memory"])
-
-
-def timed_once(task: str, model: Any, X: Any, y: Any) -> tuple[str, str, str]:
-    times = []
-    memory = megabytes(lambda: times.append(seconds(lambda: model.fit(X, y), 0)))
-    return task, duration(times[0]), f"{memory:.0f} MB"
-
-
 if __name__ == "__main__":
-    for table in (steps, models, recipes, text, limits):
+    for table in (steps, models, recipes):
         if table.__name__ in sys.argv or len(sys.argv) == 1:
             publish(f"speed-{table.__name__}", table())

@@ -1,5 +1,7 @@
 """Plain, slow implementations: what the tests check against and the benchmarks race against."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import torch
 from scipy.fft import fft, fftfreq, ifft, next_fast_len
@@ -124,17 +126,19 @@ def matching_layers(fast: HiMDTCN, plain: PlainHiMDTCN) -> list[tuple[nn.Module,
     return pairs
 
 
-def plain_chain(cuts: np.ndarray, fs: int = 50_000) -> np.ndarray:
+def plain_chain(cuts: np.ndarray, n_threads: int = 1, fs: int = 50_000) -> np.ndarray:
     """Segment, filter, scale and window as the Hi-MDTCN paper does, in a loop over SciPy."""
     low = butter(4, 1600, fs=fs, output="sos")
     band = butter(4, (10, 5000), "bandpass", fs=fs, output="sos")
-    kept = []
-    for cut in cuts:
+
+    def filtered(cut: np.ndarray) -> np.ndarray:
         change = np.diff(uniform_filter1d(np.linalg.norm(cut[:3], axis=0), 577))
         falling = change < -(np.abs(change).mean() + 3 * np.abs(change).std())
         stop = len(change) // 2 + np.argmax(falling[len(change) // 2 :])
         part = cut[:, stop - fs : stop]
-        kept.append(np.vstack([sosfiltfilt(low, part[:3]), sosfiltfilt(band, part[3:6]), part[6:]]))
-    X = np.array(kept, dtype=np.float32)
+        return np.vstack([sosfiltfilt(low, part[:3]), sosfiltfilt(band, part[3:6]), part[6:]])
+
+    with ThreadPoolExecutor(n_threads) as pool:
+        X = np.array(list(pool.map(filtered, cuts)), dtype=np.float32)
     X = (X - X.mean(axis=(0, 2), keepdims=True)) / X.std(axis=(0, 2), keepdims=True)
     return X.reshape(len(X), 7, -1, 1000).swapaxes(1, 2)

@@ -47,9 +47,11 @@ sk.plotting.plot_cut
 
 @pytest.mark.parametrize("package", [*MAY_IMPORT, "nn"])
 def test_imports_run_one_way(package):
+    files = list((ROOT / package).rglob("*.py"))
+    assert files
     modules = {
         (node.module or "_").partition(".")[0]
-        for file in (ROOT / package).rglob("*.py")
+        for file in files
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.level == len(file.relative_to(ROOT).parts)
     }

@@ -1,3 +1,5 @@
+import threading
+
 import joblib
 import numpy as np
 import pytest
@@ -5,7 +7,6 @@ from distributed import Client
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import Pipeline
-from sklearn.utils.parallel import Parallel, delayed
 
 import sktoolwear as sk
 from benchmarks.data import hit, nasa, uestc
@@ -29,13 +30,13 @@ def recipe(random_vgg_weights):
 def test_defaults_take_any_rate_length_and_channel_count(
     recipe, rng, name, fs, n_channels, n_times
 ):
-    y = np.array(["sharp", "worn"] * 6)
-    cuts = [rng.normal(0, 1 + 4 * (i % 2), (n_channels, n_times + 7 * i)) for i in range(12)]
+    y = np.array(["sharp", "worn"] * 12)
+    cuts = [rng.normal(0, 1 + 9 * (i % 2), (n_channels, n_times + i % 16 * 7)) for i in range(24)]
     model = recipe(name, fs)
     assert (model.steps[0][0], model.steps[-1][0]) == ("segment", "model")
     if n_times < 100:
         model.set_params(segment="passthrough")
-    assert model.fit(cuts, y).score(cuts, y) == 1
+    assert model.fit(cuts[:16], y[:16]).score(cuts[16:], y[16:]) >= 7 / 8
     assert model.predict(cuts[:1]).shape == (1,)
 
 
@@ -149,15 +150,19 @@ def test_dask_gives_the_local_results(milling, rng):
     assert on_dask == run()
 
 
-def test_workers_share_the_cores(monkeypatch):
-    def torch_threads():
-        import torch
+@pytest.mark.parametrize("limit", [1, 3])
+def test_a_step_uses_as_many_threads_as_its_worker_is_allowed(monkeypatch, limit):
+    threads, meeting = set(), threading.Barrier(limit, timeout=30)
 
-        return torch.get_num_threads()
+    def transform(step, batch):
+        threads.add(threading.get_ident())
+        meeting.wait()
+        return batch
 
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    counts = Parallel(n_jobs=2)(delayed(torch_threads)() for _ in range(2))
-    assert sum(counts) <= max(2, joblib.cpu_count())
+    monkeypatch.setenv("OMP_NUM_THREADS", str(limit))
+    monkeypatch.setattr(sk.ChannelScaler, "_transform_batch", transform)
+    sk.ChannelScaler().fit_transform(np.ones((12, 1, 2**18), np.float32))
+    assert len(threads) == limit
 
 
 @pytest.mark.gpu

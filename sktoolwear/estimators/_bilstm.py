@@ -46,6 +46,17 @@ class BiLSTMClassifier(_BiLSTM, NetworkClassifier):
         Weights of the classes in the loss.
     %(network_parameters)s
 
+    Notes
+    -----
+    Each feature is centred and divided by ``sqrt(1 + variance)``. The last layer reads the final
+    states of the two directions.
+
+    References
+    ----------
+    M. Umar et al., "Milling Machine Fault Diagnosis Using Acoustic Emission and Hybrid Deep
+    Learning with Feature Optimization", Applied Sciences 14(22), 10404, 2024,
+    doi:10.3390/app142210404.
+
     Examples
     --------
     >>> import numpy as np
@@ -67,6 +78,16 @@ class BiLSTMRegressor(_BiLSTM, NetworkRegressor):
     Parameters
     ----------
     %(network_parameters)s
+
+    Notes
+    -----
+    This is :class:`BiLSTMClassifier`'s network, with one standardised output.
+
+    References
+    ----------
+    M. Umar et al., "Milling Machine Fault Diagnosis Using Acoustic Emission and Hybrid Deep
+    Learning with Feature Optimization", Applied Sciences 14(22), 10404, 2024,
+    doi:10.3390/app142210404.
 
     Examples
     --------

@@ -71,6 +71,17 @@ class HiMDTCNClassifier(_HiMDTCN, NetworkClassifier):
         Weights of the classes in the loss.
     %(network_parameters)s
 
+    Notes
+    -----
+    Each branch reduces a window to ``max(attention(relu(norm(conv(x)))))`` over time. Two blocks
+    fuse the branches, and residual convolutions with dilations 1, 2 and 4 run across the windows.
+    The last layer reads their maximum.
+
+    References
+    ----------
+    "Hi-MDTCN: Hierarchical Multi-Scale Dilated Temporal Convolutional Network for Tool Condition
+    Monitoring", Sensors 25(24), 7603, 2025, doi:10.3390/s25247603.
+
     Examples
     --------
     >>> import numpy as np
@@ -98,6 +109,15 @@ class HiMDTCNRegressor(_HiMDTCN, NetworkRegressor):
     causal : bool, default=False
         ``True`` lets each window see only earlier ones, the paper's second ablation.
     %(network_parameters)s
+
+    Notes
+    -----
+    This is :class:`HiMDTCNClassifier`'s network, with one standardised output.
+
+    References
+    ----------
+    "Hi-MDTCN: Hierarchical Multi-Scale Dilated Temporal Convolutional Network for Tool Condition
+    Monitoring", Sensors 25(24), 7603, 2025, doi:10.3390/s25247603.
 
     Examples
     --------

@@ -56,6 +56,17 @@ class MultiScaleResNetClassifier(_MultiScaleResNet, NetworkClassifier):
         Weights of the classes in the loss.
     %(network_parameters)s
 
+    Notes
+    -----
+    Each residual block splits its channels into four groups, of which each also sees the output of
+    the one before. Four convolutions with different fields then run side by side, and the last
+    layers read their mean over the image.
+
+    References
+    ----------
+    "Research on Tool Wear State Recognition Method Based on Multi-Scale Feature Extraction and Deep
+    Residual Network Fusion", Measurement Science Review, 2026, doi:10.2478/msr-2026-0003.
+
     Examples
     --------
     >>> import numpy as np
@@ -78,6 +89,15 @@ class MultiScaleResNetRegressor(_MultiScaleResNet, NetworkRegressor):
     multiscale : bool, default=True
         ``False`` gives the plain ResNet.
     %(network_parameters)s
+
+    Notes
+    -----
+    This is :class:`MultiScaleResNetClassifier`'s network, with one standardised output.
+
+    References
+    ----------
+    "Research on Tool Wear State Recognition Method Based on Multi-Scale Feature Extraction and Deep
+    Residual Network Fusion", Measurement Science Review, 2026, doi:10.2478/msr-2026-0003.
 
     Examples
     --------

@@ -9,7 +9,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from .._checks import select_channels
-from .._containers import from_polars
+from .._containers import from_polars, signal_position
 from .._validation import read_rows
 from ._ablation import keep_channels, remove_band
 from ._trial import Trial
@@ -72,6 +72,11 @@ def channel_importance(
     ['force', 'vibration']
     """
     X = from_polars(X)
+    if isinstance(X, pd.DataFrame) and signal_position(X) is None:
+        raise ValueError(
+            "X has no column 'signal' of recordings. For a table of features, use "
+            "sklearn.inspection.permutation_importance."
+        )
     rows, trial = read_rows(X), Trial([model], X, y, groups, cv, scoring, scored)
     everything = range(rows.shapes[0][0])
     stated = _parameter(model, "channel_names")

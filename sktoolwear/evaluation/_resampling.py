@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 N_DRAWS = 2000
 # A score that is no mean over cuts is computed anew for each draw, and so gets fewer. This many
@@ -41,10 +42,17 @@ def drawn_scores(
     return means if is_mean else np.array(list(map(pooled, draws)))
 
 
-def interval(drawn: np.ndarray) -> list[float]:
-    """Return the middle 95% of the draws that have a value."""
-    known = drawn[~np.isnan(drawn)]
-    return np.quantile(known, [0.025, 0.975]).tolist() if len(known) else [np.nan, np.nan]
+def interval(drawn: np.ndarray, n_groups: int) -> list[float]:
+    """Return the middle 95% of the draws that have a value, stretched as Student's t is.
+
+    Draws from few groups scatter too little: of three, the plain middle holds the truth only about
+    three times in four.
+    """
+    if not len(known := drawn[~np.isnan(drawn)]) or n_groups < 2:
+        return [np.nan, np.nan]
+    low, middle, high = np.quantile(known, [0.025, 0.5, 0.975])
+    stretch = np.sqrt(n_groups / (n_groups - 1)) * stdtrit(n_groups - 1, 0.975) / ndtri(0.975)
+    return (middle + stretch * (np.array([low, high]) - middle)).tolist()
 
 
 def mean_with_interval(values: np.ndarray, groups: np.ndarray) -> list[float]:
@@ -54,4 +62,4 @@ def mean_with_interval(values: np.ndarray, groups: np.ndarray) -> list[float]:
     if len(sizes) < 2:
         return [values[known].mean() if known.any() else np.nan, np.nan, np.nan]
     means = np.bincount(codes, values[known]) / sizes
-    return [values[known].mean(), *interval(drawn_means(means, sizes))]
+    return [values[known].mean(), *interval(drawn_means(means, sizes), len(sizes))]

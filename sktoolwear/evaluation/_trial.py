@@ -108,7 +108,8 @@ class Trial:
         n_draws = min(len(one.drawn), len(other.drawn))
         ahead, behind = (one, other) if self.sign > 0 else (other, one)
         drawn = ahead.drawn[:n_draws] - behind.drawn[:n_draws]
-        return [ahead.pooled - behind.pooled, *interval(drawn)]
+        n_groups = sum(len(rows) > 0 for rows in self.members.values())
+        return [ahead.pooled - behind.pooled, *interval(drawn, n_groups)]
 
     def _job(self, model: Any, X: Any, train: np.ndarray, test: np.ndarray) -> Any:
         last = final_estimator(model)

@@ -72,6 +72,12 @@ class SignalFeatures(CutTransformer):
     orders_ : ndarray
         The centres of the order bands.
 
+    Notes
+    -----
+    All spectra are Welch's, with half-overlapping Hann windows. A band or an order is given as
+    ``10 * log10(its power / the power of all)``. The envelope is ``log(1 + e / (0.01 * mean(e)))``,
+    where ``e`` is the energy in blocks of a quarter cycle of the highest order.
+
     Examples
     --------
     >>> import numpy as np

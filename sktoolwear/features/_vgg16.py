@@ -46,6 +46,17 @@ class VGG16Features(CutTransformer):
     weights_ : dict of ndarray
         The base's weights (59 MB), so a stored model needs no network.
 
+    Notes
+    -----
+    The images get ImageNet's normalisation, and the output is that of the last pooling layer. Each
+    of its columns covers 32 of the image's.
+
+    References
+    ----------
+    M. Umar et al., "Milling Machine Fault Diagnosis Using Acoustic Emission and Hybrid Deep
+    Learning with Feature Optimization", Applied Sciences 14(22), 10404, 2024,
+    doi:10.3390/app142210404.
+
     Examples
     --------
     >>> import numpy as np

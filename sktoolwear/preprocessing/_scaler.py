@@ -25,6 +25,10 @@ class ChannelScaler(SampleTransformer):
     scale_ : ndarray of shape (n_channels,)
         What each channel is divided by: its standard deviation, or 1 for a constant channel.
 
+    Notes
+    -----
+    The output is ``(x - mean_) / scale_``, or the inverse hyperbolic sine of that.
+
     Examples
     --------
     >>> import numpy as np

@@ -61,6 +61,20 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     n_channels_in_ : int
         The number of channels seen in `fit`.
 
+    Notes
+    -----
+    The envelope method takes the logarithm of each channel's RMS about its resting level, in short
+    blocks, and parts engaged from idle blocks at Otsu's threshold. Cutting is steady where that
+    magnitude stays within 8% of its median over the pass, or twice its scatter.
+
+    References
+    ----------
+    "Hi-MDTCN: Hierarchical Multi-Scale Dilated Temporal Convolutional Network for Tool Condition
+    Monitoring", Sensors 25(24), 7603, 2025, doi:10.3390/s25247603.
+
+    "Research on Tool Wear State Recognition Method Based on Multi-Scale Feature Extraction and Deep
+    Residual Network Fusion", Measurement Science Review, 2026, doi:10.2478/msr-2026-0003.
+
     Examples
     --------
     >>> from sktoolwear import CutSegmenter

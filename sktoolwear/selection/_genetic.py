@@ -74,6 +74,17 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
         For each generation: ``generation``, ``best_score``, ``mean_score``, the best subset's
         ``n_features``, and ``n_evaluated`` so far.
 
+    Notes
+    -----
+    Parents win tournaments of three, and exchange features by uniform crossover. A mutation adds or
+    drops a few features, and the best subset always survives.
+
+    References
+    ----------
+    M. Umar et al., "Milling Machine Fault Diagnosis Using Acoustic Emission and Hybrid Deep
+    Learning with Feature Optimization", Applied Sciences 14(22), 10404, 2024,
+    doi:10.3390/app142210404.
+
     Examples
     --------
     >>> import numpy as np

@@ -30,6 +30,16 @@ class WearStager(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     thresholds_ : ndarray of shape (n_stages - 1,)
         The wear at which each later stage begins.
 
+    Notes
+    -----
+    A Gaussian mixture is fitted to the readings. Each threshold lies where it puts the least of the
+    mixture's probability into a wrong stage, so stages stay contiguous where components overlap.
+
+    References
+    ----------
+    "Research on Tool Wear State Recognition Method Based on Multi-Scale Feature Extraction and Deep
+    Residual Network Fusion", Measurement Science Review, 2026, doi:10.2478/msr-2026-0003.
+
     Examples
     --------
     >>> from sktoolwear import WearStager

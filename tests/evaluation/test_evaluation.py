@@ -31,6 +31,7 @@ from sktoolwear.evaluation import (
     stage_report,
     wear_error_scorer,
 )
+from sktoolwear.evaluation._resampling import mean_with_interval
 
 GROUPS = np.tile(list("cab"), 20)
 AGES = np.arange(60) // 3 + 1.0
@@ -254,7 +255,9 @@ def test_the_gain_and_its_interval_equal_a_loop(rng, scoring, metric):
     found = result.summary.loc["m"]
     assert found["gain"] == pytest.approx(gain(np.arange(60)))
     bounds = found[["gain_low", "gain_high"]].to_numpy(float)
-    assert_allclose(bounds, np.quantile(drawn, [0.025, 0.975]), atol=0.4 * np.std(drawn))
+    stretch, middle = (8 / 7) ** 0.5 * 2.365 / 1.96, np.median(drawn)  # Student's t for eight
+    expected = middle + stretch * (np.quantile(drawn, [0.025, 0.975]) - middle)
+    assert_allclose(bounds, expected, atol=0.4 * np.std(drawn))
     again = compare({"m": Ridge()}, X, y, groups, scoring=scoring).summary
     assert again.loc["m", "gain_low"] == found["gain_low"] > 0
 
@@ -310,3 +313,10 @@ def test_interpolated_labels_train_but_are_not_scored():
         backtest(tracker, frame, wear, 0.1).summary["wear_error"]["model"],
     ]
     assert_allclose(found, errors[read].mean())
+
+
+@pytest.mark.parametrize("n_groups", [3, 6, 16])
+def test_an_interval_over_few_groups_holds_the_truth_as_often_as_it_says(rng, n_groups):
+    groups = np.arange(n_groups)
+    bounds = np.array([mean_with_interval(rng.normal(size=n_groups), groups) for _ in range(400)])
+    assert 0.92 < np.mean((bounds[:, 1] < 0) & (bounds[:, 2] > 0)) < 0.98

@@ -317,7 +317,9 @@ def test_public_samples(real_data, name, options, shape, fs, first):
 
 
 def test_public_wav_files_equal_scipy(real_data):
-    for path in (real_data / "formats").glob("*.wav"):
+    paths = list((real_data / "formats").rglob("*.wav"))
+    assert paths
+    for path in paths:
         assert_allclose(read_signal(path).signal, wavfile.read(path)[1].T / 2**31)
 
 

@@ -131,14 +131,13 @@ def test_the_stored_forest_equals_scikit_learns(rng):
 
 
 def test_age_alone_is_enough_to_fit():
-    frame, wear = lives(3, seed=0)
+    frame, wear = lives(6, seed=0)
     ages = frame[["tool", "age"]]
-    assert WearTracker().fit(ages, wear).score(ages, wear) > 0.5
+    assert WearTracker().fit(ages[:80], wear[:80]).score(ages[80:], wear[80:]) > 0.5
 
 
 def test_one_training_tool_is_enough_to_fit():
-    frame, wear = lives(1, seed=0)
-    assert new_tracker().fit(frame, wear).score(frame, wear) > 0.95
+    assert new_tracker().fit(*lives(1, seed=0)).score(*lives(1, seed=1)) > 0.7
 
 
 @pytest.mark.parametrize(
