@@ -26,18 +26,17 @@ def estimate_held_out(tracks: Tracks, seed: int) -> tuple[pd.DataFrame, bool]:
     Also return whether the conditions help the prior. Where each tool has conditions of its own,
     their effects only fit the differences between the training tools.
     """
-    folds = list(_folds(tracks))
     choices = [True, False] if tracks.conditions.size else [False]
-    priors = {choice: [Prior(training, choice) for training, *_ in folds] for choice in choices}
+    priors: dict[bool, list[Prior]] = {choice: [] for choice in choices}
+    errors = dict.fromkeys(choices, 0.0)
+    # A fold is a copy of nearly all rows, so they are made twice, and never held together.
+    for training, whole, rows in _folds(tracks):
+        for choice in choices:
+            priors[choice].append(prior := Prior(training, choice))
+            errors[choice] += np.nansum(np.abs(prior.predict(whole) - whole.wear)[rows.to_numpy()])
 
-    def error_of(choice: bool) -> float:
-        error = 0.0
-        for prior, (_, whole, rows) in zip(priors[choice], folds, strict=True):
-            error += np.nansum(np.abs(prior.predict(whole) - whole.wear)[rows.to_numpy()])
-        return error
-
-    uses_conditions, parts = min(choices, key=error_of), []
-    for prior, (training, whole, rows) in zip(priors[uses_conditions], folds, strict=True):
+    uses_conditions, parts = min(choices, key=errors.__getitem__), []
+    for prior, (training, whole, rows) in zip(priors[uses_conditions], _folds(tracks), strict=True):
         estimates = Experts(training, prior, seed, is_final=False).predict(whole)
         parts.append(pd.DataFrame(estimates, rows.index)[rows])
     return pd.concat(parts).reindex(range(len(tracks.tool))), uses_conditions
