@@ -121,18 +121,26 @@ def read_one(recording: Any, fs: float, owner: str) -> Rows:
 def read_samples(block: Any, stream: Any) -> np.ndarray:
     """Read the next samples of a fitted stream, as float32. They may be few, or none."""
     samples, fs, names = unpack(block)
-    signal, owner = np.atleast_2d(_as_numbers(samples, 0, None)), type(stream).__name__
+    owner = type(stream).__name__
+    with np.errstate(over="ignore"):
+        signal = np.atleast_2d(np.ma.filled(np.ma.asarray(samples, np.float32), np.nan))
     if signal.ndim != 2 or len(signal) != stream.n_channels_in_:
         raise ValueError(
             f"The block has shape {np.shape(samples)}, but {owner} takes "
             f"({stream.n_channels_in_}, n): the channels of fit, with time last."
         )
+    if not np.isfinite(signal).all():
+        channel, sample = np.argwhere(~np.isfinite(signal))[0]
+        raise ValueError(
+            f"Channel {channel} of the block has NaN, infinity or a masked value at sample "
+            f"{sample}. Fill that in, and feed the block again."
+        )
+    signal = np.asarray(signal)
     rows = Rows([signal])
     _note(rows, 0, fs, names, SIGNALS)
     check_rate(rows, stream.fs_in_, owner)
     _check_channel_order(rows, stream.channel_names_in_, owner)
-    with np.errstate(over="ignore"):
-        return signal.astype(np.float32, copy=False)
+    return signal
 
 
 def check_rate(rows: Rows, fs: float | None, owner: str) -> None:

@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections import deque
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import POSITIVE
 from .._checks import check_channels
 from .._recording import as_recording
-from .._rows import check_finite
+from .._rows import BATCH_VALUES
 from .._validation import ReadsCuts, read_one, read_samples
-from ._gate import Gate
+from ._gate import Gate, check_tells
 from ._rules import Rules
 from ._split import split_cuts
 
@@ -21,6 +23,8 @@ from ._split import split_cuts
 LEAST_GAP, GAP_OF_CUT, GAP_OF_PAUSE = 0.1, 1 / 20, 1 / 4
 # By default a cut may last this many seconds, or this many times the longest one in training.
 MAX_SECONDS, MAX_LENGTH_FACTOR = 60, 10
+# A cut this many times longer than any in training may be several, between louder idling.
+OVERDUE_FACTOR = 2
 
 
 class CutStream(ReadsCuts, BaseEstimator):
@@ -36,7 +40,8 @@ class CutStream(ReadsCuts, BaseEstimator):
     channels : list of int, default=None
         The channels to judge by; ``None`` is all. The cuts always have every channel.
     min_duration : float, default=None
-        Engagements of fewer seconds are knocks, and are dropped. ``None`` is twice the gap.
+        Engagements of fewer seconds are knocks, and are dropped. ``None`` is the gap, and at least
+        0.2.
     min_gap : float, default=None
         The pause, in seconds, after which a cut has ended. ``None`` is a twentieth of the usual cut
         in `fit`, but at most a quarter of the usual pause, and at least 0.1.
@@ -58,8 +63,8 @@ class CutStream(ReadsCuts, BaseEstimator):
     The signal is read in frames of a quarter of the gap. The tool cuts in a frame if half of the
     telling channels pass a threshold between idling and cutting. That is one on vibration or, where
     vibration changes little, also on the level. Both states are running averages over about half a
-    cut's duration, so the thresholds follow drift. A level must drift by less than 30% of a cut's
-    load during one cut.
+    cut's duration, so the thresholds follow drift. A cut that lasts twice as long as any in `fit`
+    is searched for pauses. If it has two, idling has become louder, and the cut is judged again.
 
     Examples
     --------
@@ -77,11 +82,13 @@ class CutStream(ReadsCuts, BaseEstimator):
     min_gap_: float
     min_frames_: float
     max_frames_: int
+    overdue_frames_: int
     n_samples_seen_: int
     bounds_: np.ndarray
-    # The samples short of a frame; the open cut's frames; how many of them cut, and end it idle.
+    # The samples short of a frame; the open cut's frames, each with its measures; and how many of
+    # those cut, and are idle at its end.
     rest_: np.ndarray
-    frames_: list[np.ndarray]
+    frames_: list[tuple[np.ndarray, np.ndarray]]
     n_cutting_: int
     n_idle_: int
     _parameter_constraints = {
@@ -126,7 +133,7 @@ class CutStream(ReadsCuts, BaseEstimator):
         rows = read_one(recording, self.fs, type(self).__name__)
         signal = rows.items[0]
         gap = self.min_gap or self._usual_gap(signal)
-        shortest = self.min_duration or 2 * gap
+        shortest = self._shortest(gap)
         if (self.max_duration or math.inf) <= shortest + gap:
             raise ValueError(f"max_duration must be more than {shortest + gap:g} seconds.")
         bounds = self._bounds(signal, gap)
@@ -139,6 +146,14 @@ class CutStream(ReadsCuts, BaseEstimator):
         self.fs_in_, self.n_samples_seen_, self.bounds_ = float(self.fs), 0, np.empty((0, 2), int)
         self.rest_, self.frames_ = np.empty((len(signal), 0), np.float32), []
         self.n_cutting_ = self.n_idle_ = 0
+        self.overdue_frames_ = math.ceil(OVERDUE_FACTOR * np.diff(bounds).max() / size)
+        # The stream must at least find the cuts that it has learnt from.
+        trial = deepcopy(self)
+        with warnings.catch_warnings(action="ignore"):
+            blocks = np.array_split(signal, 1 + signal.size // BATCH_VALUES, axis=1)
+            n_found = sum(cut.shape[1] for block in blocks for cut in trial.feed(block))
+        n_found += len(trial.frames_) * size
+        check_tells(n_found > np.diff(bounds).sum() / 2)
         return self
 
     def feed(self, block: Any) -> list[np.ndarray]:
@@ -156,44 +171,65 @@ class CutStream(ReadsCuts, BaseEstimator):
         """
         check_is_fitted(self)
         samples = read_samples(block, self)
-        check_finite(samples, "The stream", self.n_samples_seen_)
         signal, size = np.hstack([self.rest_, samples]), self.gate_.frame_size
-        first, n_whole = self.n_samples_seen_ - self.rest_.shape[1], signal.shape[1] // size * size
-        ended, is_split = [], False
-        states = self.gate_.judge(self._judged(signal)) if n_whole else []
-        for start, is_cutting in zip(range(0, n_whole, size), states, strict=True):
-            if not (is_cutting or self.frames_):
-                continue
-            self.frames_.append(signal[:, start : start + size].copy())
-            self.n_cutting_ += is_cutting
-            self.n_idle_ = 0 if is_cutting else self.n_idle_ + 1
-            if self.n_idle_ >= self._gap_frames:
-                ended += self._close(first + start + size)
-            elif is_cutting and len(self.frames_) >= self.max_frames_:
-                ended.append((np.hstack(self.frames_[:-1]), first + start))
-                self.frames_, is_split = self.frames_[-1:], True
-        self.rest_ = signal[:, n_whole:].copy()
+        values: Any = self.gate_.measure(self._judged(signal)) if signal.shape[1] >= size else []
+        frames = [(signal[:, i * size : (i + 1) * size], row) for i, row in enumerate(values)]
+        position = self.n_samples_seen_ - self.rest_.shape[1]
+        self.rest_ = signal[:, len(frames) * size :].copy()
         self.n_samples_seen_ += samples.shape[1]
-        if is_split:
-            warnings.warn(
-                f"A cut has lasted {self.max_frames_ * size / self.fs:g} s, and is handed over in "
-                "pieces. Raise max_duration or, if the machine is idle, fit the stream again.",
-                stacklevel=2,
-            )
-        return self._hand_over(ended)
+        return self._hand_over(self._take(deque(frames), position))
 
     def flush(self) -> list[np.ndarray]:
         """End the cut that is still open, if there is one, and return it as :meth:`feed` does."""
         check_is_fitted(self)
-        stop, self.rest_, rest = self.n_samples_seen_, self.rest_[:, :0], self.rest_
+        stop, rest, self.rest_ = self.n_samples_seen_, self.rest_, self.rest_[:, :0]
         if self.frames_ and not self.n_idle_:
-            self.frames_.append(rest)
+            self.frames_.append((rest, self.frames_[-1][1]))
         else:
             stop -= rest.shape[1]
         return self._hand_over(self._close(stop))
 
+    def _take(self, frames: deque, position: int) -> list[tuple[np.ndarray, int]]:
+        """Judge frames that begin at `position`, and return each cut that ended, with its end."""
+        ended, size = [], self.gate_.frame_size
+        while frames:
+            (samples, value), position = frames.popleft(), position + size
+            is_cutting = self.gate_.is_cutting(value)
+            if not (is_cutting or self.frames_):
+                continue
+            self.frames_.append((samples.copy(), value.copy()))
+            self.n_cutting_ += is_cutting
+            self.n_idle_ = 0 if is_cutting else self.n_idle_ + 1
+            if self.n_idle_ >= self._gap_frames:
+                ended += self._close(position)
+            elif self._holds_several_cuts():
+                frames.extendleft(reversed(self.frames_))
+                position -= len(self.frames_) * size
+                self.frames_, self.n_cutting_, self.n_idle_ = [], 0, 0
+                _warn(
+                    f"Idling has become louder at about {position / self.fs:.0f} s, and the stream "
+                    "goes on from that level. If that is a lighter load, fit it to such cuts."
+                )
+            elif is_cutting and len(self.frames_) >= self.max_frames_:
+                ended.append((_joined(self.frames_[:-1]), position - size))
+                self.frames_ = self.frames_[-1:]
+                _warn(
+                    f"A cut has lasted {self.max_frames_ * size / self.fs:g} s, and is handed over "
+                    "in pieces. Raise max_duration or, if the machine idles, fit the stream again."
+                )
+        return ended
+
+    def _holds_several_cuts(self) -> bool:
+        if len(self.frames_) % self.overdue_frames_:
+            return False
+        values = np.array([value for _, value in self.frames_])
+        return self.gate_.finds_louder_idling(values, self._gap_frames)
+
+    def _shortest(self, gap: float) -> float:
+        return self.min_duration or max(gap, 2 * LEAST_GAP)
+
     def _bounds(self, signal: np.ndarray, gap: float) -> np.ndarray:
-        shortest = self.min_duration or 2 * gap
+        shortest = self._shortest(gap)
         options: dict[str, Any] = {"channels": self.channels, "min_duration": shortest}
         return split_cuts(signal, self.fs, **options, min_gap=gap, return_bounds=True)[1]
 
@@ -222,9 +258,17 @@ class CutStream(ReadsCuts, BaseEstimator):
         is_cut = self.n_cutting_ >= self.min_frames_
         stop -= self.n_idle_ * size
         self.frames_, self.n_cutting_, self.n_idle_ = [], 0, 0
-        return [(np.hstack(frames), stop)] if is_cut else []
+        return [(_joined(frames), stop)] if is_cut else []
 
     def _hand_over(self, ended: list[tuple[np.ndarray, int]]) -> list[np.ndarray]:
         bounds = [(stop - cut.shape[1], stop) for cut, stop in ended]
         self.bounds_ = np.array(bounds, int).reshape(-1, 2)
         return [as_recording(cut, self.fs_in_, self.channel_names_in_) for cut, _ in ended]
+
+
+def _joined(frames: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    return np.hstack([samples for samples, _ in frames])
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=4)

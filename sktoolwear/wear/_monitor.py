@@ -2,22 +2,19 @@
 
 import threading
 from collections.abc import Hashable
+from copy import deepcopy
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
-from sklearn.base import is_outlier_detector
 
 from .._containers import INSPECTION, SIGNAL, object_array
+from ._fingerprint import fingerprint
 from ._history import Past
 from ._record import Record
 from ._report import prepare, split_model, wear_report
 from ._stager import stages_of
 from ._tracking import DEFAULT_RISK, Tracker
-
-# What a step notes about the frame that it was fitted on. None of it changes a feature.
-FRAME_ATTRIBUTES = {"feature_names_in_", "channel_names_in_"}
 
 
 class ToolMonitor:
@@ -30,7 +27,7 @@ class ToolMonitor:
     Parameters
     ----------
     model, limit, coverage, risk, thresholds
-        As in :func:`wear_report`.
+        As in :func:`wear_report`. The monitor keeps a copy of the model; see :meth:`move_to`.
 
     Examples
     --------
@@ -123,7 +120,9 @@ class ToolMonitor:
                 raise ValueError(
                     "The model takes no readings. Build it with measured=<column name>."
                 )
-            return self._revise(self._record(tool), float(wear), erases=True)
+            return self._revise(
+                self._record(tool), np.nan if wear is None else float(wear), erases=True
+            )
 
     def history(self, tool: Hashable) -> pd.DataFrame:
         """Return the tool's report so far, with its ages as the index."""
@@ -153,8 +152,10 @@ class ToolMonitor:
         The recordings are gone, so it must make its features as the present model does. The
         inspector's findings on earlier cuts stay as they were.
         """
-        steps, tracker = split_model(model)
-        recipe = joblib.hash([_state(step) for step in steps if not is_outlier_detector(step)])
+        split_model(model)[1]._check_limit(self.limit)
+        # The caller may fit theirs again, even while a thread is in an update.
+        steps, tracker = split_model(model := deepcopy(model))
+        recipe = fingerprint(steps)
         with self._lock:
             if self._records and recipe != self._recipe:
                 raise ValueError(
@@ -240,8 +241,3 @@ class ToolMonitor:
 def _lacking(table: pd.DataFrame, tracker: Tracker) -> list[Any]:
     present = set(table.columns.tolist())
     return [name for name in tracker.feature_names_in_ if name not in present]
-
-
-def _state(step: Any) -> tuple:
-    state = step.__getstate__() or {}
-    return type(step), {name: state[name] for name in state.keys() - FRAME_ATTRIBUTES}

@@ -128,7 +128,7 @@ class TableReader(Part, kind="table reader"):
         for row in np.flatnonzero(~begins):
             recent[row] += decay[row] * (recent[row - 1] if row else cuts.before["average"])
         cuts.after["average"] = recent[-1].copy()
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", divide="ignore"):
             level = np.where(present, recent[:, 0] / recent[:, 1], np.nan)
             return Tracks(**vars(cuts), level=level, growth=level - early[:, 0] / early[:, 1])
 
@@ -146,8 +146,12 @@ class TableReader(Part, kind="table reader"):
         return tool, position, rows
 
     def _encode(self, X: pd.DataFrame, name: str) -> np.ndarray:
-        cells = X[name].astype(str).to_numpy(dtype=object)
-        indicators = cells[:, None] == np.array(self.categories[name], object)
+        # One empty cell makes pandas write a column's codes as 4140.0.
+        cells, kinds = (
+            np.array([str(cell).removesuffix(".0") for cell in values], object)
+            for values in (X[name].astype(str), self.categories[name] or [])
+        )
+        indicators = cells[:, None] == kinds
         # A category that training never saw is as unknown as an empty cell.
         return np.where(indicators.any(axis=1, keepdims=True), indicators, np.nan)
 

@@ -137,6 +137,8 @@ class Tracker(RegressorMixin, BaseEstimator):
 
     def _read_training(self, X: pd.DataFrame, y: Any) -> Cuts:
         self._validate_params()
+        # If this fit fails, the last one's experts must not answer for the new columns.
+        self.__dict__.pop("uncertainty_", None)
         conditions = [] if self.conditions is None else list(self.conditions)
         self.reader_ = TableReader(X, self.tool, self.age, conditions, self.measured, self.features)
         return self.reader_.read(X, self._read_labels(X, y))[0]

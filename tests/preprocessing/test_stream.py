@@ -49,6 +49,7 @@ def test_the_cuts_are_the_same_for_any_blocks(sizes, n_times):
 
 
 @pytest.mark.parametrize("kind", [{}, {"vibration": 1, "level": 20}])
+@pytest.mark.filterwarnings("ignore:Idling has become")
 @pytest.mark.parametrize(("sign", "drift"), [(1, -300), (1, 300), (-1, 300)])
 def test_an_offset_may_drift_by_many_loads(kind, sign, drift):
     signal = sign * machine(150, seed=1, **kind)[0]
@@ -56,7 +57,7 @@ def test_an_offset_may_drift_by_many_loads(kind, sign, drift):
     assert_every_cut(CutStream(FS).fit(sign * machine(3, **kind)[0]), signal)
 
 
-@pytest.mark.parametrize(("idle", "cutting"), [(10, 10), (0.3, 0.3), (4, 1), (1, 0.35), (1, 20)])
+@pytest.mark.parametrize(("idle", "cutting"), [(10, 10), (0.1, 0.1), (4, 1), (1, 0.35), (1, 20)])
 def test_the_loudness_of_either_state_may_drift(idle, cutting):
     signal, cuts = machine(100, seed=1)
     gain = np.where(cuts, cutting, idle) ** np.linspace(0, 1, len(cuts))
@@ -113,7 +114,8 @@ def test_bad_input_is_named_and_changes_nothing():
     stream = CutStream(FS).fit(as_recording(signal, FS, ["x", "y"]))
     blocks = {
         "time last": signal[:, :100].T,
-        r"NaN at position \(0, 0\)": signal * np.nan,
+        "NaN, inf": signal * np.nan,
+        "masked": np.ma.masked_all((2, 3)),
         "sampled at 10 Hz": as_recording(signal, 10, None),
         "in that order": as_recording(signal, FS, ["y", "x"]),
     }
@@ -138,9 +140,51 @@ def test_a_life_of_simulated_cuts_as_split_cuts_finds_them(milling):
     assert_allclose(found(stream, signal, [4096])[1], expected, atol=0.08 * milling.fs)
 
 
-@pytest.mark.parametrize("tool", [1, 2, 9, 12])
-def test_nasas_runs_end_to_end_are_one_cut_each(real_data, tool):
+@pytest.mark.parametrize("channels", [None, [1]], ids=["all", "a saturating current"])
+def test_nasas_runs_end_to_end_are_one_whole_cut_each(real_data, channels):
     cuts = nasa()
-    runs = [cuts.data[row] for row in np.flatnonzero(cuts.groups == tool)]
-    stream = CutStream(cuts.fs).fit(np.hstack(runs[:3]))
-    assert len(found(stream, np.hstack(runs))[0]) == len(runs)
+    for tool in set(cuts.groups) - {6, 16}:  # these have under four runs
+        runs = [cuts.data[row] for row in np.flatnonzero(cuts.groups == tool)]
+        stream = CutStream(cuts.fs, channels=channels).fit(np.hstack(runs[:3]))
+        bounds, ends = found(stream, np.hstack(runs))[1], np.cumsum([run.shape[1] for run in runs])
+        assert np.searchsorted(ends, bounds.mean(axis=1)).tolist() == list(range(len(runs)))
+        assert np.diff(bounds).min() > 20 * cuts.fs
+
+
+POWER = {"vibration": 1, "level": 40}
+
+
+@pytest.mark.parametrize("kind", [{}, POWER])
+@pytest.mark.parametrize(
+    "before",
+    [
+        [(0, 0), (5, 0), (6, 1)],
+        [(0, 0.3), (5, 0.3), (5.01, 1)],
+        [(0, 1), (1, 1), (1.5, 0), (9, 0), (9.5, 1)],
+        [(0, 1), (1, 1), (1.01, -1), (1.07, -1), (1.08, 1)],
+    ],
+    ids=["run-up", "standby", "stop", "braking"],
+)
+def test_the_spindles_start_and_stop_cost_no_cut(kind, before):
+    seconds, gains = np.transpose(before)
+    gain = np.interp(np.arange(6 * PERIOD) / FS, seconds, gains)
+    signal = np.hstack([machine(6, vibration=1)[0] * gain, machine(5, seed=1, **kind)[0]])
+    bounds = found(CutStream(FS).fit(machine(3, **kind)[0]), signal)[1]
+    assert_allclose(bounds[-5:], np.arange(6, 11)[:, None] * PERIOD + CUT, atol=0.05 * FS)
+
+
+@pytest.mark.parametrize("change", ["coolant", "gain", "offset"])
+def test_idling_that_steps_up_merges_no_cuts(change):
+    kind = POWER if change == "offset" else {}
+    signal, cuts = machine(9, seed=1, **kind)
+    factor = {"coolant": np.where(cuts, 1, 3.5), "gain": 4, "offset": 1}[change]
+    signal = (signal - 100) * factor + 150
+    with pytest.warns(UserWarning, match="Idling has become louder"):
+        assert_every_cut(CutStream(FS).fit(machine(3, **kind)[0]), signal)
+
+
+def test_lighter_cuts_a_lower_gain_and_an_offset_set_back_are_found():
+    assert_every_cut(CutStream(FS).fit(machine(3)[0]), machine(4, vibration=2.5)[0])
+    assert_every_cut(CutStream(FS).fit(machine(3)[0]), 0.3 * machine(4)[0])
+    for signal in machine(4, 1, 10)[0], machine(4, **POWER)[0] - 100:
+        assert_every_cut(CutStream(FS).fit(machine(3, **POWER)[0]), signal)

@@ -13,6 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal, assert_series_equal
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
 
 import sktoolwear as sk
 from sktoolwear.io import load_model, save_model
@@ -172,3 +174,41 @@ def test_only_a_recipe_with_the_same_features_takes_the_tools_over(milling, tmp_
             monitor.move_to(clone(model).set_params(**change).fit(frame[:12], wear[:12]))
     monitor.move_to(model.fit(frame[:24], wear[:24]))
     assert_history(monitor, model, frame[24:28], 0.15)
+
+
+def test_the_callers_own_refit_and_a_model_in_another_unit_change_nothing(tracker, frame):
+    model, (more, wear) = pickle.loads(pickle.dumps(tracker)), lives(2, seed=1)
+    monitor = sk.ToolMonitor(model, LIMIT)
+    send(monitor, frame[:5])
+    with pytest.raises(ValueError, match="far from the training labels"):
+        monitor.move_to(model.fit(more, 1000 * wear))
+    with pytest.raises(ValueError, match="must label"):
+        model.fit(more.iloc[:, ::-1], np.nan * wear)
+    with pytest.raises(NotFittedError):
+        model.predict(frame)
+    assert_history(monitor, tracker, frame[:5])
+
+
+def test_the_same_steps_are_known_however_they_are_written(milling, tmp_path):
+    def fitted(fs, n_cuts):
+        recipe = sk.make_wear_tracker_pipeline(fs)
+        model = make_pipeline(recipe[:-1], recipe[-1])
+        return model.fit(milling.frame[:n_cuts], milling.wear[:n_cuts])
+
+    monitor = sk.ToolMonitor(fitted(float(milling.fs), 12), 0.15)
+    send(monitor, milling.frame[24:27])
+    save_model(monitor, tmp_path / "monitor.skops")
+    monitor = load_model(tmp_path / "monitor.skops")
+    monitor.move_to(refitted := fitted(int(milling.fs), 24))
+    assert_history(monitor, refitted, milling.frame[24:27], 0.15)
+
+
+def test_one_empty_cell_leaves_the_other_cuts_codes_alone(frame):
+    known, wear = lives(4, seed=0)
+    model = new_tracker().fit(
+        known.assign(material=known["material"].map({1: 4140, 2: "Ti"})), wear
+    )
+    monitor = sk.ToolMonitor(model, LIMIT)
+    rows = send(monitor, frame[:4].assign(material=np.array([4140, 4140, None, 4140])))
+    assert monitor.history(0)["status"].tolist() == rows["status"].tolist()
+    assert rows["status"].tolist() == ["ok", "ok", "unfamiliar", "ok"]

@@ -1,0 +1,42 @@
+"""Tell whether two models' steps turn a recording into the same features."""
+
+from numbers import Real
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import BaseEstimator, is_outlier_detector
+
+from .._fitted import Part, stored_names
+
+# What a step notes about the frame that it was fitted on. None of it changes a feature.
+FRAME_ATTRIBUTES = {"feature_names_in_", "channel_names_in_"}
+
+
+def fingerprint(steps: list[Any]) -> str:
+    """Return a hash of fitted steps, which saving and loading them does not change."""
+    return joblib.hash(repr(_plain(steps)))
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case Real():
+            return float(value)
+        case str():
+            return str(value)
+        case np.ndarray() if not value.dtype.hasobject:
+            return joblib.hash(np.array(value, order="C"))
+        case list() | tuple() | np.ndarray():
+            return [_plain(item) for item in value if not _is_inspector(item)]
+        case dict():
+            return sorted((str(key), _plain(value[key])) for key in value.keys() - FRAME_ATTRIBUTES)
+        case Part():
+            return _plain({name: getattr(value, name) for name in stored_names(type(value))})
+        case BaseEstimator():
+            return type(value).__name__, _plain(value.__getstate__())
+    return joblib.hash(value)
+
+
+def _is_inspector(step: Any) -> bool:
+    # It learns other limits from other cuts, but changes no sound cut's features.
+    return isinstance(step, BaseEstimator) and is_outlier_detector(step)
