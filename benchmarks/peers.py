@@ -159,7 +159,9 @@ def selector() -> Race:
         )
         for m in (own, peer)
     )
-    remark = f"{accuracy(own.support_)} on new rows, against {accuracy(peer.support_)}"
+    remark = (
+        f"{accuracy(own.support_)} on new rows, against {accuracy(peer.support_)}, one run each"
+    )
     task = "selection from 400 × 256, scoring `RidgeClassifier`"
     yield task, ours, "sklearn-genetic-opt", theirs, remark
 

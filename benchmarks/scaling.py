@@ -4,9 +4,9 @@ import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import count
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -49,22 +49,24 @@ def fit_life(n_rows: int) -> Job:
     return partial(sk.LifeTracker().fit, frame, (frame["age"] == 100) & (frame["tool"] % 4 > 0))
 
 
-def monitor(age: int) -> Any:
-    followed = sk.ToolMonitor(tracker(), LIMIT)
-    for cut in lives(age, age)[0].to_dict("records"):
+def in_service(age: int) -> tuple[Any, Iterator[dict]]:
+    """Return a monitor whose tool is in mid-life, and that tool's later cuts."""
+    followed = sk.ToolMonitor(tracker(2 * age), LIMIT)
+    cuts = iter(lives(2 * age, 2 * age)[0].to_dict("records"))
+    for cut in islice(cuts, age):
         followed.update(**cut)
-    return followed
+    return followed, cuts
 
 
 def update(age: int) -> Job:
-    followed, cuts = monitor(age), lives(400, 400)[0][-201:].to_dict("records")
-    pairs = zip(count(age + 1), cuts * 2)
-    return lambda: [followed.update(**cut | {"age": now}) for now, cut in [next(pairs)]]
+    followed, cuts = in_service(age)
+    return lambda: followed.update(**next(cuts))
 
 
-def save_and_load(age: int) -> Job:
-    followed, path = monitor(age), Path(tempfile.mkdtemp(), "monitor.skops")
-    return lambda: (sk.io.save_model(followed, path), sk.io.load_model(path).history(0))
+def restart(age: int) -> Job:
+    (followed, cuts), path = in_service(age), Path(tempfile.mkdtemp(), "monitor.skops")
+    cut = next(cuts)
+    return lambda: (sk.io.save_model(followed, path), sk.io.load_model(path).update(**cut))
 
 
 def stream(block: int) -> Job:
@@ -123,7 +125,7 @@ def on_cuts(step: Any) -> Callable[[int], Job]:
 ROWS, CUTS, AGES, SAMPLES = (
     (400, 2000, 20_000),
     (8, 40, 400),
-    (50, 500, 5000),
+    (200, 1000, 5000),
     (2200, 220_000, 2_200_000),
 )
 MANY = 200, 2000, 20_000
@@ -165,18 +167,20 @@ JOBS: dict[str, tuple[Callable[[int], Job], tuple[int, ...], str]] = {
     ),
     "`policy_cost`": (policy, (10, 1000, 10_000), "tools"),
     "`ToolMonitor.update`, beside the features": (update, AGES, "cuts old"),
-    "a monitor saved, loaded and reported": (save_and_load, AGES, "cuts old"),
+    "a monitor saved, loaded and updated": (restart, AGES, "cuts old"),
     "`CutStream`, 10 s of signal": (stream, (100, 5000, 50_000), "samples a block"),
 }
 
 
 def row(name: str) -> list[str]:
     make, sizes, unit = JOBS[name]
-    times = [duration(seconds(make(size), 0.4)) for size in sizes[:-1]]
-    largest, taken = make(sizes[-1]), []
-    memory = megabytes(lambda: taken.append(seconds(largest, 0.4)))
-    cells = [name, f"{'; '.join(f'{size:,}' for size in sizes)} {unit}", *times]
-    print(*(cells := [*cells, duration(taken[0]), f"{memory:.0f} MB"]), sep=" | ", flush=True)
+    times, memory = [duration(seconds(make(size), 0.4)) for size in sizes[:-1]], []
+    largest = make(sizes[-1])
+    # The first call's memory is watched. It serves as the time too only where it is long.
+    first = seconds(lambda: memory.append(megabytes(largest)), 0)
+    times.append(duration(first if first > 5 else seconds(largest, 0.4)))
+    cells = [name, f"{'; '.join(f'{n:,}' for n in sizes)} {unit}", *times, f"{memory[0]:.0f} MB"]
+    print(*cells, sep=" | ", flush=True)
     return cells
 
 

@@ -45,6 +45,12 @@ class Gate(Part, kind="gate"):
     floor: np.ndarray
     fast_rate: float = 0.25
     low_cut_share: float = 0.7
+    # Idling that has risen since the fit comes down again once the signal rests lower, for this
+    # many frames. A standstill, below the fitted idling, does not count.
+    fitted_idle: np.ndarray
+    fitted_load: np.ndarray
+    n_lower: int = 0
+    frames_to_fall: int = 4
 
     def __init__(self, signal: np.ndarray, bounds: np.ndarray, frame_size: int) -> None:
         level, spread = block_statistics(signal, frame_size)
@@ -76,7 +82,8 @@ class Gate(Part, kind="gate"):
 
         self.signs, self.is_level, self.shares = signs[voters], is_level[voters], shares[voters]
         self.margins, self.load = np.array([margin / MAX_SHRINK, most])[:, voters], load[voters]
-        self.idle = self.floor = self.signs * idle[voters]
+        self.fitted_load = self.load
+        self.fitted_idle = self.idle = self.floor = self.signs * idle[voters]
         # Slower than the entry into a cut, and faster than drift.
         self.rate = min(1.0, 2 * frame_size / np.median(np.diff(bounds)))
 
@@ -85,11 +92,21 @@ class Gate(Part, kind="gate"):
         values = self._all_measures(*block_statistics(signal, self.frame_size))
         return self.signs * values[:, self.voters]
 
+    @property
+    def has_fallen(self) -> bool:
+        """Whether the latest frame has set idling to a lower level."""
+        return self.n_lower > 0 and self.n_lower % self.frames_to_fall == 0
+
     def is_cutting(self, value: np.ndarray) -> bool:
         """Judge the next frame, and move the averages."""
         margin = np.minimum(np.maximum(self.shares * self.load, self.margins[0]), self.margins[1])
         rise, lift = value - self.idle, value - self.floor
         needed = np.where(rise < 0, self.low_cut_share * self.load, margin)
+        is_lower = (rise < -margin) & (value > self.fitted_idle - margin)
+        self.n_lower = self.n_lower + 1 if _most(is_lower) else 0
+        if self.has_fallen:
+            self.idle = self.floor = np.where(is_lower, value, self.idle)
+            return False
         if _most((lift > needed) & (np.abs(rise) > margin / 2)):
             self.load = self.load + self.rate * (lift - self.load) * (lift > needed)
             return True
@@ -100,19 +117,24 @@ class Gate(Part, kind="gate"):
         self.floor = np.where(is_low, np.minimum(floor, self.idle), self.idle)
         return False
 
-    def finds_louder_idling(self, values: np.ndarray, gap: int) -> bool:
-        """Look for pauses in a cut that will not end. If it has two, take their level as idling."""
+    def find_pauses(self, values: np.ndarray, gap: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return the idling and the load in a cut that will not end, if it holds two pauses."""
         smooth = median_filter(values, (gap, 1), mode="nearest")
         low = smooth[len(values) // 2 :].min(axis=0)
         pauses = true_runs(_most(values - low < self.margins[0]))
         pauses = pauses[np.diff(pauses)[:, 0] >= gap]
         if len(pauses) < 2 or not _most(low - self.floor > self.margins[0]):
+            return None
+        rise = smooth[pauses[0, 1] : pauses[-1, 0]] - low
+        return (low, rise.max(axis=0)) if _most(rise > self.margins[1]).sum() >= 2 * gap else None
+
+    def adopt(self, idle: np.ndarray, load: np.ndarray) -> bool:
+        """Go on from louder idling, unless it vibrates nearly as a cut does, like a light load."""
+        rise = idle - np.maximum(self.idle, self.fitted_idle)
+        if _most(~self.is_level & (rise > self.low_cut_share * self.fitted_load)):
             return False
-        between = smooth[pauses[0, 1] : pauses[-1, 0]]
-        if _most(between - low > self.margins[1]).sum() < 2 * gap:
-            return False
-        self.idle = self.floor = np.maximum(low, self.floor)
-        self.load = between.max(axis=0) - low
+        self.idle = self.floor = np.maximum(idle, self.floor)
+        self.load = load
         return True
 
     def _all_measures(self, level: np.ndarray, spread: np.ndarray) -> np.ndarray:

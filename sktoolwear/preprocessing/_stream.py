@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections import deque
+from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any, Self
 
@@ -19,8 +20,9 @@ from ._gate import Gate, check_tells
 from ._rules import Rules
 from ._split import split_cuts
 
-# The default gap: at least these seconds, and at most these shares of the usual cut and pause.
-LEAST_GAP, GAP_OF_CUT, GAP_OF_PAUSE = 0.1, 1 / 20, 1 / 4
+# The default gap, in seconds, and the shortest. Long cuts and pauses raise it, to these shares.
+USUAL_GAP, LEAST_GAP = 0.1, 0.02
+GAP_OF_CUT, GAP_OF_PAUSE = 1 / 20, 1 / 4
 # By default a cut may last this many seconds, or this many times the longest one in training.
 MAX_SECONDS, MAX_LENGTH_FACTOR = 60, 10
 # A cut this many times longer than any in training may be several, between louder idling.
@@ -43,8 +45,8 @@ class CutStream(ReadsCuts, BaseEstimator):
         Engagements of fewer seconds are knocks, and are dropped. ``None`` is the gap, and at least
         0.2.
     min_gap : float, default=None
-        The pause, in seconds, after which a cut has ended. ``None`` is a twentieth of the usual cut
-        in `fit`, but at most a quarter of the usual pause, and at least 0.1.
+        The pause, in seconds, after which a cut has ended. ``None`` is 0.1, or half the usual pause
+        in `fit` if that is less. Long cuts raise it to a twentieth of one, or a quarter of a pause.
     max_duration : float, default=None
         A cut of more seconds is handed over in pieces, with a warning. ``None`` is a minute, or ten
         times the longest cut in `fit` if that is more.
@@ -91,6 +93,8 @@ class CutStream(ReadsCuts, BaseEstimator):
     frames_: list[tuple[np.ndarray, np.ndarray]]
     n_cutting_: int
     n_idle_: int
+    # Cuts that have ended, each with its end. They wait here if a warning is raised as an error.
+    ended_: list[tuple[np.ndarray, int]]
     _parameter_constraints = {
         "fs": [POSITIVE],
         "channels": ["array-like", None],
@@ -144,7 +148,7 @@ class CutStream(ReadsCuts, BaseEstimator):
         self.max_frames_ = math.ceil(((self.max_duration or 0) * self.fs or longest) / size)
         self.n_channels_in_, self.channel_names_in_ = len(signal), rows.channel_names
         self.fs_in_, self.n_samples_seen_, self.bounds_ = float(self.fs), 0, np.empty((0, 2), int)
-        self.rest_, self.frames_ = np.empty((len(signal), 0), np.float32), []
+        self.rest_, self.frames_, self.ended_ = np.empty((len(signal), 0), np.float32), [], []
         self.n_cutting_ = self.n_idle_ = 0
         self.overdue_frames_ = math.ceil(OVERDUE_FACTOR * np.diff(bounds).max() / size)
         # The stream must at least find the cuts that it has learnt from.
@@ -177,7 +181,9 @@ class CutStream(ReadsCuts, BaseEstimator):
         position = self.n_samples_seen_ - self.rest_.shape[1]
         self.rest_ = signal[:, len(frames) * size :].copy()
         self.n_samples_seen_ += samples.shape[1]
-        return self._hand_over(self._take(deque(frames), position))
+        for message in list(self._take(deque(frames), position)):
+            warnings.warn(message, stacklevel=2)
+        return self._hand_over()
 
     def flush(self) -> list[np.ndarray]:
         """End the cut that is still open, if there is one, and return it as :meth:`feed` does."""
@@ -187,46 +193,57 @@ class CutStream(ReadsCuts, BaseEstimator):
             self.frames_.append((rest, self.frames_[-1][1]))
         else:
             stop -= rest.shape[1]
-        return self._hand_over(self._close(stop))
+        self._close(stop)
+        return self._hand_over()
 
-    def _take(self, frames: deque, position: int) -> list[tuple[np.ndarray, int]]:
-        """Judge frames that begin at `position`, and return each cut that ended, with its end."""
-        ended, size = [], self.gate_.frame_size
+    def _take(self, frames: deque, position: int) -> Iterator[str]:
+        """Judge frames that begin at `position`, and yield what the user should be told."""
+        size = self.gate_.frame_size
         while frames:
             (samples, value), position = frames.popleft(), position + size
             is_cutting = self.gate_.is_cutting(value)
+            if self.gate_.has_fallen:
+                yield (
+                    f"Idling has become quieter at about {position / self.fs:.0f} s. If a cut with "
+                    "a very slow entry ended there, it was missed: fit the stream to such cuts."
+                )
             if not (is_cutting or self.frames_):
                 continue
             self.frames_.append((samples.copy(), value.copy()))
             self.n_cutting_ += is_cutting
             self.n_idle_ = 0 if is_cutting else self.n_idle_ + 1
             if self.n_idle_ >= self._gap_frames:
-                ended += self._close(position)
-            elif self._holds_several_cuts():
+                self._close(position)
+                continue
+            if (pauses := self._find_pauses()) and not self.gate_.adopt(*pauses):
+                yield (
+                    f"The cut at about {position / self.fs:.0f} s is long, and its load comes and "
+                    "goes. If those are several cuts between louder idling, fit the stream again."
+                )
+            elif pauses:
                 frames.extendleft(reversed(self.frames_))
                 position -= len(self.frames_) * size
                 self.frames_, self.n_cutting_, self.n_idle_ = [], 0, 0
-                _warn(
+                yield (
                     f"Idling has become louder at about {position / self.fs:.0f} s, and the stream "
                     "goes on from that level. If that is a lighter load, fit it to such cuts."
                 )
-            elif is_cutting and len(self.frames_) >= self.max_frames_:
-                ended.append((_joined(self.frames_[:-1]), position - size))
+            if is_cutting and len(self.frames_) >= self.max_frames_:
+                self.ended_.append((_joined(self.frames_[:-1]), position - size))
                 self.frames_ = self.frames_[-1:]
-                _warn(
+                yield (
                     f"A cut has lasted {self.max_frames_ * size / self.fs:g} s, and is handed over "
                     "in pieces. Raise max_duration or, if the machine idles, fit the stream again."
                 )
-        return ended
 
-    def _holds_several_cuts(self) -> bool:
+    def _find_pauses(self) -> tuple[np.ndarray, np.ndarray] | None:
         if len(self.frames_) % self.overdue_frames_:
-            return False
+            return None
         values = np.array([value for _, value in self.frames_])
-        return self.gate_.finds_louder_idling(values, self._gap_frames)
+        return self.gate_.find_pauses(values, self._gap_frames)
 
     def _shortest(self, gap: float) -> float:
-        return self.min_duration or max(gap, 2 * LEAST_GAP)
+        return self.min_duration or max(gap, 2 * USUAL_GAP)
 
     def _bounds(self, signal: np.ndarray, gap: float) -> np.ndarray:
         shortest = self._shortest(gap)
@@ -235,13 +252,14 @@ class CutStream(ReadsCuts, BaseEstimator):
 
     def _usual_gap(self, signal: np.ndarray) -> float:
         """Return a gap that bridges the flicker of a slow entry or exit."""
-        edges = np.r_[0, self._bounds(signal, LEAST_GAP).ravel(), signal.shape[1]] / self.fs
+        edges = np.r_[0, self._bounds(signal, USUAL_GAP).ravel(), signal.shape[1]] / self.fs
         pauses, cuts = np.diff(edges)[::2], np.diff(edges)[1::2]
         if not len(cuts):
-            return LEAST_GAP
+            return USUAL_GAP
         # Weighted by their lengths, the flicker's own fragments do not count.
         cut, pause = (one @ one / (one.sum() or 1) for one in (cuts, pauses))
-        return max(LEAST_GAP, float(min(GAP_OF_CUT * cut, GAP_OF_PAUSE * pause)))
+        longer = min(GAP_OF_CUT * cut, GAP_OF_PAUSE * pause)
+        return float(max(longer, min(USUAL_GAP, pause / 2), LEAST_GAP))
 
     @property
     def _gap_frames(self) -> int:
@@ -252,15 +270,15 @@ class CutStream(ReadsCuts, BaseEstimator):
             return signal
         return signal[check_channels(self.channels, len(signal), "channels")]
 
-    def _close(self, stop: int) -> list[tuple[np.ndarray, int]]:
-        """Return the open cut and its end, unless it was only a knock."""
-        size, frames = self.gate_.frame_size, self.frames_[: len(self.frames_) - self.n_idle_]
-        is_cut = self.n_cutting_ >= self.min_frames_
-        stop -= self.n_idle_ * size
+    def _close(self, stop: int) -> None:
+        """End the open cut, unless it was only a knock."""
+        if self.n_cutting_ >= self.min_frames_:
+            cut = _joined(self.frames_[: len(self.frames_) - self.n_idle_])
+            self.ended_.append((cut, stop - self.n_idle_ * self.gate_.frame_size))
         self.frames_, self.n_cutting_, self.n_idle_ = [], 0, 0
-        return [(_joined(frames), stop)] if is_cut else []
 
-    def _hand_over(self, ended: list[tuple[np.ndarray, int]]) -> list[np.ndarray]:
+    def _hand_over(self) -> list[np.ndarray]:
+        ended, self.ended_ = self.ended_, []
         bounds = [(stop - cut.shape[1], stop) for cut, stop in ended]
         self.bounds_ = np.array(bounds, int).reshape(-1, 2)
         return [as_recording(cut, self.fs_in_, self.channel_names_in_) for cut, _ in ended]
@@ -268,7 +286,3 @@ class CutStream(ReadsCuts, BaseEstimator):
 
 def _joined(frames: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     return np.hstack([samples for samples, _ in frames])
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=4)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from benchmarks.data import nasa
 from sktoolwear import CutStream
 from sktoolwear._recording import as_recording
+from sktoolwear.datasets import make_milling
 from sktoolwear.io import load_model, save_model, split_cuts
 
 FS, PERIOD, CUT = 2000, 4000, (1000, 3400)
@@ -188,3 +189,40 @@ def test_lighter_cuts_a_lower_gain_and_an_offset_set_back_are_found():
     assert_every_cut(CutStream(FS).fit(machine(3)[0]), 0.3 * machine(4)[0])
     for signal in machine(4, 1, 10)[0], machine(4, **POWER)[0] - 100:
         assert_every_cut(CutStream(FS).fit(machine(3, **POWER)[0]), signal)
+
+
+def test_idling_comes_down_again_when_the_coolant_stops():
+    signal, cuts = machine(14, seed=1)
+    coolant = ~cuts & (np.arange(len(cuts)) < 8 * PERIOD + 500)
+    with pytest.warns(UserWarning, match="Idling has become") as caught:
+        assert_every_cut(CutStream(FS).fit(machine(3)[0]), (signal - 100) * np.where(coolant, 3, 1))
+    assert "quieter" in str(caught[-1].message)
+
+
+def test_a_cut_whose_entry_passes_for_drift_is_not_missed_in_silence():
+    ramp = np.interp(np.arange(10 * PERIOD), [0, 9 * PERIOD], [0, 40])
+    signal = np.hstack([machine(10, vibration=1)[0] + ramp, machine(2, **POWER)[0]])
+    with pytest.warns(UserWarning, match="slow entry"):
+        assert len(found(CutStream(FS).fit(machine(3, **POWER)[0]), signal)[0]) == 2
+
+
+def test_a_long_cut_of_varying_load_stays_whole():
+    loudness = np.repeat([1, *[16, 16, 7] * 5, 16, 1], FS // 2)
+    signal = np.random.default_rng(0).normal(size=(2, len(loudness))) * loudness
+    with pytest.warns(UserWarning, match="comes and goes"):
+        assert len(found(CutStream(FS).fit(machine(3)[0]), signal)[0]) == 1
+
+
+def test_brief_pauses_are_learnt():
+    cuts = make_milling(1, 12, duration=0.5, random_state=1)
+    stream = CutStream(cuts.fs).fit(np.hstack(cuts.data[:3]))
+    assert len(found(stream, np.hstack(cuts.data))[0]) == 12
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_warning_that_is_raised_loses_no_cut():
+    signal = machine(3)[0]
+    stream = CutStream(FS, max_duration=2).fit(signal)
+    with pytest.raises(UserWarning, match="in pieces"):
+        stream.feed(np.hstack([signal, np.tile(signal[:, slice(*CUT)], 2)]))
+    assert len(stream.flush()) == 5

@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -24,7 +25,10 @@ from tests.wear.test_faults import CHANNELS, LIMIT, N_CUTS, lives, new_tracker
 
 @pytest.fixture(scope="module")
 def tracker():
-    return new_tracker().fit(*lives(6, seed=0))
+    fitted = new_tracker().fit(*lives(6, seed=0))
+    # Every expert counts, so that none can go wrong unseen.
+    fitted.weights_ = dict.fromkeys(fitted.weights_, 1 / len(fitted.weights_))
+    return fitted
 
 
 @pytest.fixture
@@ -97,6 +101,22 @@ def test_threads_and_saves_lose_no_cut(tracker, frame, tmp_path):
     for one in saved:
         for tool in one.tools:
             assert_history(one, tracker, frame.assign(tool=tool)[: len(one.history(tool))])
+
+
+def test_a_second_thread_waits_for_the_tools_earlier_cut(tracker, frame, monkeypatch):
+    monitor, read = sk.ToolMonitor(tracker, LIMIT), _reader.TableReader.read
+    second = threading.Thread(target=send, args=(monitor, frame[1:2]))
+
+    def read_slowly(self, X):
+        if second.ident is None:
+            second.start()
+            second.join(0.3)
+        return read(self, X)
+
+    monkeypatch.setattr(_reader.TableReader, "read", read_slowly)
+    send(monitor, frame[:1])
+    second.join()
+    assert_history(monitor, tracker, frame[:2])
 
 
 def test_any_name_survives_saving(tracker, frame, tmp_path):
