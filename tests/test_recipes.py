@@ -177,10 +177,10 @@ def test_a_gpu_fit_answers_alike_on_the_cpu(recipe, milling, name):
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_the_wear_task_learns_millimetres(recipe, rng, name):
-    wear = rng.uniform(0.05, 0.4, 48)
-    cuts = rng.normal(size=(48, 1, 400)) * (1 + 10 * wear[:, None, None])
+    wear = rng.uniform(0.05, 0.4, 72)
+    cuts = rng.normal(size=(72, 1, 4000)) * (1 + 10 * wear[:, None, None])
     model = recipe(name, 1000, task="wear").set_params(segment="passthrough", inspect="passthrough")
-    assert model.fit(cuts[:36], wear[:36]).score(cuts[36:], wear[36:]) > 0.3
+    assert model.fit(cuts[:36], wear[:36]).score(cuts[36:], wear[36:]) > 0.6
     with pytest.raises(ValueError, match='"stage" or "wear"'):
         recipe(name, 1000, task="regression")
 
