@@ -108,7 +108,7 @@ class ButterworthFilter(SampleTransformer):
             x = batch[:, channels].astype(float)
             filtered[:, channels] = sosfiltfilt(sos, x, padtype=self.padtype, padlen=padding)
 
-        # A long channel by itself stays in the cache, and lets a lone cut use several cores.
-        apart = len(batch) * n_times > 2**14
+        # Long channels are worth a call and a core each. On short ones SciPy's set-up dominates.
+        apart = n_times > 2**17
         map_threads(filter_channels, [[c] for c in self.channels_] if apart else [self.channels_])
         return filtered
