@@ -110,7 +110,8 @@ def networks(cuts: Bunch) -> dict[str, str]:
     for recipe in recipes.values():
         recipe.set_params(inspect="passthrough")
     scores = compare(recipes, cuts.frame[known], cuts.wear[known], cuts.groups[known], **folds)
-    figures = {name: f"{1000 * error:.0f}" for name, error in scores.summary.iloc[:, 0].items()}
+    errors = scores.summary.iloc[:, 0].drop("clock")  # this one lacks the conditions
+    figures = {name: f"{1000 * error:.0f}" for name, error in errors.items()}
     tracker = sk.WearTracker(conditions=cuts.conditions, features=["estimate"], random_state=0)
     fed = make_pipeline(sk.HeldOutEstimate(recipes["`resnet`"]), tracker)
     summary = backtest(fed, cuts.frame, cuts.wear, 0.3, **QUIETLY).summary.loc["model"]
