@@ -44,9 +44,11 @@ def on_signals(fs: float, seed: int, memory: str) -> dict[str, Any]:
     def image_cnn(images: Any) -> Any:
         return after_segmenter(images, sk.Colorizer(), sk.CNNClassifier(**seeded))
 
-    def vgg(rpm: str | None = None, **changes: str) -> Any:
-        recipe = sk.make_vgg_bilstm_ga_pipeline(fs, rpm=rpm, memory=memory, **seeded)
-        return recipe.set_params(**changes)
+    def vgg(rpm: str | None = None) -> Any:
+        return sk.make_vgg_bilstm_ga_pipeline(fs, rpm=rpm, memory=memory, **seeded)
+
+    def vgg_with(**changes: Any) -> Any:
+        return make_pipeline(FunctionTransformer(signals_of), vgg().set_params(**changes))
 
     def table_3(**changes: Any) -> Any:
         net = sk.HiMDTCNClassifier(lr=1e-2, lr_schedule="cosine", **seeded, **changes)
@@ -83,11 +85,11 @@ def on_signals(fs: float, seed: int, memory: str) -> dict[str, Any]:
         "ResNet recipe, single-scale": sk.make_resnet_pipeline(fs, **seeded).set_params(
             model__multiscale=False
         ),
-        "VGG16 recipe, no Gaussian": vgg(smooth="passthrough"),
-        "VGG16 recipe, no BiLSTM": vgg(
+        "VGG16 recipe, no Gaussian": vgg_with(smooth="passthrough"),
+        "VGG16 recipe, no BiLSTM": vgg_with(
             bilstm=make_pipeline(FunctionTransformer(mean_over_rows), StandardScaler())
         ),
-        "VGG16 recipe, no selection": vgg(select="passthrough"),
+        "VGG16 recipe, no selection": vgg_with(select="passthrough"),
     }
 
 
