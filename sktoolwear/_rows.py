@@ -129,7 +129,8 @@ class Rows:
             return outputs
         if isinstance(source, pd.Series):
             return object_series(outputs, source.index, source.name)
-        frame = source.copy(deep=False)
+        # A shallow copy hashes unlike its stored twin, so a Pipeline's memory would miss it.
+        frame = source.copy()
         frame.isetitem(signal_position(source), object_series(outputs, source.index))
         return frame
 

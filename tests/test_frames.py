@@ -78,6 +78,14 @@ def test_kept_columns_follow_the_features(output, tmp_path):
     assert_array_equal(steps.transform(CUTS), table.iloc[:, :-3])
 
 
+def test_memory_computes_each_step_once_for_a_selection_of_rows(tmp_path):
+    frame = frame_of(age=np.arange(12.0)).iloc[[0, 1, 2, 5, 7]]
+    steps = make_pipeline(sk.ChannelScaler(), sk.SignalFeatures(FS), None, memory=str(tmp_path))
+    for _ in ("computed", "cached"):
+        steps.fit(frame)
+        assert len(list(tmp_path.rglob("output.pkl"))) == 2
+
+
 def test_a_kept_column_may_not_have_a_features_name():
     step = sk.SignalFeatures(FS, keep_columns=True)
     for method in (step.fit(frame_of()).transform, step.fit):
