@@ -2,6 +2,7 @@
 
 Never write the fixtures again: if a test here fails, add a migration. `write_format_1.py` made all
 of them but steps.skops, which holds each single step with its input and its answer.
+`write_format_2.py` added own_steps.json.
 """
 
 import json
@@ -14,28 +15,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import sktoolwear as sk
 from sktoolwear._fitted import Part, stored_names
 from sktoolwear.io import load_model, read_model_info, save_model
+from tests.storage import frozen
 from tests.storage import write_format_1 as writer
 
 FOLDER = Path(__file__).with_name("format-1")
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
+OWN_STEPS = json.loads((FOLDER / "own_steps.json").read_text())
 CUTS, FRAME = writer.cuts_and_frame()
 NEW = FRAME[writer.N_TRAINING :]
 WEAR = ["wear", "lower", "upper"]
 
 
 def opened(name):
-    path = FOLDER / f"{name}.skops"
-    written_with = read_model_info(path).versions["scikit-learn"]
-    if "tracker" not in name and name != "monitor" and written_with != sklearn.__version__:
-        pytest.skip(f"scikit-learn's own steps need its version {written_with}")
-    return load_model(path)
+    return frozen.opened(FOLDER / f"{name}.skops")
 
 
 def assert_answers(model, answers):
@@ -71,6 +69,11 @@ def test_recipes_and_searches_answer_as_they_did_and_can_be_saved_again(name, tm
     assert_answers(load_model(tmp_path / "again.skops"), ANSWERS[name])
 
 
+@pytest.mark.parametrize("name", OWN_STEPS)
+def test_our_steps_answer_as_they_did_under_any_scikit_learn(name):
+    frozen.assert_own_answers(FOLDER / f"{name}.skops", NEW[1::4], OWN_STEPS[name])
+
+
 def test_a_monitor_goes_on_in_mid_life():
     monitor = opened("monitor")
     rows = [monitor.update(**cut) for cut in NEW[writer.N_MONITORED :].to_dict("records")]
@@ -99,7 +102,9 @@ def test_tuning_a_constant_changes_no_stored_model(name, tmp_path, monkeypatch):
 
 
 def run_with(code, *arguments, **options):
-    environment = os.environ | {"PYTHONPATH": str(code)}
+    # What follows the code on the path may be the scikit-learn under test.
+    paths = filter(None, [str(code), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     subprocess.run([sys.executable, *arguments], env=environment, check=True, **options)
 
 
