@@ -40,6 +40,7 @@ accuracy: $(PEERS)/.ready
 	$(PEERS)/bin/python -m benchmarks.accuracy
 	$(PEERS)/bin/python -m benchmarks.tracking
 	$(PEERS)/bin/python -m benchmarks.faults
+	$(PEERS)/bin/python -m benchmarks.guards
 
 speed: $(READY) $(PEERS)/.ready
 	$(PEERS)/bin/python -m benchmarks.peers

@@ -2,7 +2,9 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,6 +58,32 @@ def hit() -> Bunch:
     """Return pieces of seven bearing states, grouped by speed."""
     pieces = np.load(folder() / "hit-bearing/pieces.npz")
     return _bearings(pieces["X"], pieces["state"], pieces["rpm"], 51_200.0)
+
+
+def pieces(name: str, fs: float) -> Bunch:
+    """Return the classes and groups of cwru-bearing, pick-sound or hydraulic-actuator."""
+    stored = np.load(folder() / name / "pieces.npz")
+    data = stored["X"].astype(np.float32)
+    return Bunch(data=data, target=stored["state"], groups=stored["group"], fs=fs)
+
+
+def sound_recordings() -> dict[str, Callable[[], Bunch]]:
+    """Return a loader for each set of recordings, without NUAA's channel that is really dead."""
+
+    def from_frame(cuts: Bunch, channels: Any) -> Bunch:
+        data = [cut[channels] for cut in cuts.frame["signal"]]
+        return Bunch(data=data, groups=cuts.frame["tool"].to_numpy(str), fs=cuts.fs)
+
+    return {
+        "NASA": nasa,
+        "NUAA": lambda: from_frame(nuaa(), [0, 1, 2, 3, 5, 6, 7]),
+        "UESTC": uestc,
+        "HIT": hit,
+        "CWRU": lambda: pieces("cwru-bearing", 12_000),
+        "pick sound": lambda: pieces("pick-sound", 44_100),
+        "actuators": lambda: pieces("hydraulic-actuator", 1000),
+        "broken edges": lambda: from_frame(broken_edges(), slice(None)),
+    }
 
 
 def phm2010_statistics() -> Bunch:

@@ -1,7 +1,7 @@
 """Samples that remember their rate and channels, so that a model can refuse the wrong ones."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,16 @@ class ChannelName(str):
         return self
 
 
+class Origin(NamedTuple):
+    """What a segmenter left behind of a recording, as far as the inspector needs it."""
+
+    # Each channel's extremes in a sample of all of it: a sound sensor may rest in the steady part.
+    top: np.ndarray
+    bottom: np.ndarray
+    # The rest of the pass: a tool may break just where steady cutting ends.
+    after: np.ndarray
+
+
 class Recording(np.ndarray):
     """An array of shape ``(n_channels, n_times)`` with its rate and channel names, where known.
 
@@ -27,8 +37,8 @@ class Recording(np.ndarray):
 
     fs: float | None = None
     channel_names: Sequence[str] | None = None
-    # Of a steady part, the rest of its pass: a tool may break just where steady cutting ends.
-    after: np.ndarray | None = None
+    # For a segmenter's output, one for each cut that the array holds.
+    origins: Sequence[Origin] = ()
 
     def __array_finalize__(self, source: Any) -> None:
         super().__array_finalize__(source)
@@ -44,10 +54,10 @@ class Recording(np.ndarray):
         return self.view(np.ndarray)[key]
 
     def __reduce_ex__(self, protocol: Any) -> tuple:
-        return as_recording, (np.asarray(self), self.fs, self.channel_names, self.after)
+        return as_recording, (np.asarray(self), self.fs, self.channel_names, self.origins)
 
     def __deepcopy__(self, memo: Any) -> Any:
-        return as_recording(np.array(self), self.fs, self.channel_names)
+        return as_recording(np.array(self), self.fs, self.channel_names, self.origins)
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
@@ -66,9 +76,9 @@ def as_recording(
     samples: np.ndarray,
     fs: float | None,
     channel_names: Sequence[str] | None,
-    after: np.ndarray | None = None,
+    origins: Sequence[Origin] = (),
 ) -> Recording:
     """Return a view of `samples` that knows its rate and channels."""
     recording = samples.view(MappedRecording if isinstance(samples, np.memmap) else Recording)
-    recording.fs, recording.channel_names, recording.after = fs, channel_names, after
+    recording.fs, recording.channel_names, recording.origins = fs, channel_names, origins
     return recording

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ._containers import object_series, signal_position
-from ._recording import as_recording
+from ._recording import Origin, as_recording
 
 Shape = tuple[int, ...]
 
@@ -29,8 +29,8 @@ class Rows:
     # Each rate and each list of channel names that cuts state, with the first cut that does.
     rates: dict[float, int] = field(default_factory=dict)
     namings: dict[tuple[str, ...], int] = field(default_factory=dict)
-    # By position, the rest of the pass that a segmenter took a cut from.
-    afters: dict[int, np.ndarray] = field(default_factory=dict)
+    # By position, the recording that a segmenter took a cut from.
+    origins: dict[int, Origin] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -119,8 +119,8 @@ class Rows:
             return samples
         fs, names = self.fs and (fs or self.fs), self.channel_names
         if isinstance(samples, np.ndarray):
-            return as_recording(samples, fs, names)
-        return [as_recording(cut, fs, names, getattr(cut, "after", None)) for cut in samples]
+            return as_recording(samples, fs, names, getattr(samples, "origins", ()))
+        return [as_recording(cut, fs, names, getattr(cut, "origins", ())) for cut in samples]
 
     def like_input(self, outputs: np.ndarray | list[np.ndarray]) -> Any:
         """Put one output a row into the pandas container that came in, if one did."""

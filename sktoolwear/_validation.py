@@ -181,8 +181,8 @@ def _read_cells(cells: list[Any], layout: Layout, source: Any, index: pd.Index |
         array = _as_numbers(samples, position, index)
         items.append(array.reshape(layout.promote(array.shape)))
         _note(rows, position, fs, names, layout)
-        if isinstance(samples, Recording) and samples.after is not None:
-            rows.afters[position] = samples.after
+        if isinstance(samples, Recording) and samples.origins:
+            rows.origins[position] = samples.origins[0]
     return rows
 
 
@@ -217,6 +217,7 @@ def _read_block(X: Any, layout: Layout, estimator: Any, reset: bool, index: Any)
     rows = Rows(array.reshape(len(array), *layout.promote(array.shape[1:])), None, index)
     if isinstance(X, Recording):
         _note(rows, 0, X.fs, X.channel_names, layout)
+        rows.origins.update(enumerate(X.origins))
     return rows
 
 

@@ -13,9 +13,9 @@ ROOT = Path(sktoolwear.__file__).parent
 MAY_IMPORT = {
     "preprocessing": set(),
     "imaging": set(),
-    "inspection": set(),
+    "inspection": {"preprocessing"},
     "selection": set(),
-    "wear": set(),
+    "wear": {"inspection"},
     "features": {"nn"},
     "estimators": {"nn"},
     "io": {"preprocessing", "wear"},

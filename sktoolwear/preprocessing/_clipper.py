@@ -1,13 +1,10 @@
 """Remove isolated spikes."""
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from .._base import POSITIVE, SampleTransformer
 from .._rows import Rows
-
-NEIGHBOURHOOD = 25
-MAX_SPIKE_WIDTH = 3
+from ._spikes import MAX_SPIKE_WIDTH, NEIGHBOURHOOD, bridge, surroundings
 
 
 class OutlierClipper(SampleTransformer):
@@ -61,15 +58,7 @@ class OutlierClipper(SampleTransformer):
         # A thousand samples are enough to place the medians.
         sample = channel[:: 1 if len(channel) < 8000 else 7]
         centre = np.median(sample)
-        distance = np.abs(channel - centre)
         typical = 1.4826 * np.median(np.abs(sample - centre))
-        suspects = np.flatnonzero(distance > self.threshold * typical)
-        reach = self.max_spike_width_ + self.neighbourhood_ // 2
-        if len(suspects) == 0:
-            return
-        nearby = maximum_filter1d(np.pad(distance, reach), self.neighbourhood_, mode="constant")
-        surroundings = np.maximum(nearby[suspects], nearby[suspects + 2 * reach])
-        spikes = suspects[distance[suspects] > self.threshold * surroundings]
-        if len(spikes):
-            sound = np.setdiff1d(np.r_[spikes - 1, spikes + 1], [-1, *spikes, len(channel)])
-            channel[spikes] = np.interp(spikes, sound, channel[sound])
+        distance = np.abs(channel - centre)
+        around = surroundings(distance, self.neighbourhood_, self.max_spike_width_)
+        bridge(channel, distance > self.threshold * np.maximum(around, typical))

@@ -1,4 +1,8 @@
-"""Find where a tool is engaged in a recording, and where its cutting is steady."""
+"""Find where a tool is engaged in a recording, and where its cutting is steady.
+
+`find_engagement` is the one judge of idling and cutting: the segmenter, `split_cuts` and the stream
+all ask it.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,6 +11,7 @@ import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
 from ._envelope import (
+    RMS_BLOCKS,
     block_statistics,
     log_magnitude,
     log_rms,
@@ -16,47 +21,78 @@ from ._envelope import (
 from ._rules import Rules
 
 
+class Engagement(NamedTuple):
+    """The blocks in which a tool cuts, and the evidence for that."""
+
+    is_cutting: np.ndarray  # (n_blocks,)
+    is_telling: np.ndarray  # (n_channels,)
+    magnitude: np.ndarray  # (n_telling, n_blocks), in logarithms
+    contrast: float  # how many times louder cutting is than idling
+
+
 class Pass(NamedTuple):
     """One engagement of the tool, as two ``(start, stop)`` pairs of sample indices."""
 
     engaged: tuple[int, int]
     steady: tuple[int, int]
+    contrast: float = np.inf
+
+
+def find_engagement(
+    statistics: np.ndarray, block_seconds: float, rules: Rules
+) -> Engagement | None:
+    """Tell cutting from idling by a recording's `block_statistics`. Without idling, return None."""
+    level, spread = statistics
+    if level.shape[1] < rules.min_blocks:
+        return None
+    raw, rest = log_magnitude(level, spread, rules)
+    magnitude = median_of_five(raw)
+    jitter = np.median(np.abs(raw[:, RMS_BLOCKS:] - raw[:, :-RMS_BLOCKS]), axis=1)
+    clear_change = np.maximum(np.log(rules.min_contrast), rules.jitter_factor * jitter)
+    is_telling = np.ptp(magnitude, axis=1) > clear_change
+    if not is_telling.any():
+        return None
+
+    magnitude = magnitude[is_telling]
+    distance = np.abs(magnitude - np.median(magnitude[:, rest], axis=1, keepdims=True))
+    activity = distance.clip(max=np.log(rules.full_contrast)).mean(axis=0)
+    loud = activity > _otsu_threshold(activity)
+    if _is_transient(loud, block_seconds, rules):
+        return None
+    if not rules.needs_proof:
+        return Engagement(~loud if _is_idling(loud, rules) else loud, is_telling, magnitude, np.inf)
+    contrast = _contrast(level[is_telling], spread[is_telling], loud, rules)
+    if contrast < _needed_contrast(activity, loud, rules):
+        return None
+    return Engagement(loud, is_telling, magnitude, contrast)
 
 
 def find_passes(signal: np.ndarray, fs: float, rules: Rules) -> list[Pass]:
-    """Return the passes in a ``(n_channels, n_times)`` recording, in time order.
-
-    A recording in which the machine is not seen to idle is one pass from end to end.
-    """
+    """Return the passes in a ``(n_channels, n_times)`` recording; none if it holds no idling."""
     n_times = signal.shape[-1]
-    whole = [Pass((0, n_times), (0, n_times))]
     block = _block_size(n_times, fs, rules)
-    if n_times // block < rules.min_blocks:
-        return whole
-
-    level, spread = block_statistics(signal, block)
-    magnitude, rest = log_magnitude(level, spread, rules)
-    smooth = median_of_five(magnitude)
-    jitter = np.median(np.abs(magnitude[:, 3:] - magnitude[:, :-3]), axis=1)
-    clear_change = np.maximum(np.log(rules.min_contrast), rules.jitter_factor * jitter)
-    telling = np.ptp(smooth, axis=1) > clear_change
-    if not telling.any():
-        return whole
-    smooth = smooth[telling]
-    distance = np.abs(smooth - np.median(smooth[:, rest], axis=1, keepdims=True))
-    activity = distance.clip(max=np.log(rules.full_contrast)).mean(axis=0)
-    loud = activity > _otsu_threshold(activity)
-    engaged = _engaged_blocks(loud, telling.mean(), block / fs, rules)
-    if rules.witness_share and not _holds_idling(level[telling], spread[telling], engaged, rules):
-        return whole
+    found = find_engagement(block_statistics(signal, block), block / fs, rules)
+    if found is None:
+        return []
 
     def in_samples(start: int, stop: int) -> tuple[int, int]:
-        return int(start * block), n_times if stop == len(engaged) else int(stop * block)
+        return int(start * block), n_times if stop == n_times // block else int(stop * block)
 
     return [
-        Pass(in_samples(start, stop), in_samples(*_steady_blocks(smooth, start, stop, rules)))
-        for start, stop in true_runs(engaged)
+        Pass(
+            engaged=in_samples(start, stop),
+            steady=in_samples(*_steady_blocks(found.magnitude, start, stop, rules)),
+            contrast=found.contrast,
+        )
+        for start, stop in true_runs(found.is_cutting)
     ]
+
+
+def find_cuts(signal: np.ndarray, fs: float, rules: Rules) -> np.ndarray:
+    """Return the bounds of each pass that is no knock or, if there is none, of the recording."""
+    passes = [one.engaged for one in find_passes(signal, fs, rules)]
+    cuts = [(start, stop) for start, stop in passes if stop - start >= rules.knock_seconds * fs]
+    return np.array(cuts or [(0, signal.shape[1])])
 
 
 def find_bounds_by_difference(
@@ -97,53 +133,65 @@ def _otsu_threshold(values: np.ndarray) -> float:
     return float(ordered[separation.argmax()])
 
 
-def _engaged_blocks(
-    loud: np.ndarray, channel_share: float, block_seconds: float, rules: Rules
-) -> np.ndarray:
-    """Decide whether the loud state is the cut, the idle machine or a transient."""
-    runs, share = true_runs(loud), loud.mean()
-    longest = np.diff(runs).max(initial=0) * block_seconds
-    only_knocks = longest < rules.knock_seconds and share < rules.knock_share
-    rare = rules.minority_burst_share if channel_share < rules.minority else rules.burst_share
-    only_bursts = longest < rules.burst_seconds and share < rare
-    is_at_one_end = len(runs) == 1 and (loud[0] or loud[-1])
-    is_cut_short = is_at_one_end and share > rules.cut_end_share
-    if (only_knocks or only_bursts) and not is_cut_short:
-        return np.ones_like(loud)
-    around_the_rest = len(runs) == 2 and loud[0] and loud[-1] and share < rules.both_ends_share
-    beside_the_rest = is_at_one_end and share < rules.one_end_share
-    return ~loud if around_the_rest or beside_the_rest else loud
+def _is_transient(loud: np.ndarray, block_seconds: float, rules: Rules) -> bool:
+    """Tell impacts, knocks and bursts from cuts, which last."""
+    runs = true_runs(loud)
+    longest = np.diff(runs).max(initial=0)
+    if longest * block_seconds < rules.knock_seconds:
+        return longest < rules.knock_share * len(loud)
+    is_cut_short = len(runs) == 1 and (loud[0] or loud[-1])
+    rare = rules.cut_end_share if is_cut_short else rules.burst_share
+    return longest * block_seconds < rules.burst_seconds and loud.mean() < rare
 
 
-def _holds_idling(level: np.ndarray, spread: np.ndarray, engaged: np.ndarray, rules: Rules) -> bool:
-    """Tell an idle machine from a lighter load, which wanders, and differently in each channel."""
-    if engaged.all() or not engaged.any():
-        return False
+def _is_idling(loud: np.ndarray, rules: Rules) -> bool:
+    """Tell whether the loud blocks are the ends around a quieter cut."""
+    n_ends = int(loud[0]) + int(loud[-1])
+    most = rules.both_ends_share if n_ends == 2 else rules.one_end_share
+    return len(true_runs(loud)) == n_ends and loud.mean() < most
+
+
+def _contrast(level: np.ndarray, spread: np.ndarray, loud: np.ndarray, rules: Rules) -> float:
+    """Return the factor by which half of the channels fall from the loud blocks to a floor."""
     # Both the vibration and the whole signal, which is all that a power or an AE RMS has.
     loudness = median_of_five(log_rms(np.array([spread, np.hypot(level, spread)]), rules))
-    idle = np.sort(loudness[..., ~engaged])
-    floor, typical = idle[..., idle.shape[-1] // 4], idle[..., idle.shape[-1] // 2]
-    contrast = np.median(loudness[..., engaged], axis=-1) - floor
-    is_louder = contrast > np.log(rules.min_contrast)
-    is_one_main_pass = len(true_runs(engaged)) == 1 and engaged.mean() > rules.main_pass_share
-    is_clear = (contrast > np.log(rules.idle_contrast)) | (is_louder & is_one_main_pass)
-    end = math.ceil(rules.edge_share * len(engaged))
-    edge = max(rules.plateau_blocks, end)
-    largest_change = np.abs(loudness[..., edge:] - loudness[..., :-edge]).max(axis=-1)
-    is_sudden = largest_change > np.log(rules.min_contrast)
-    is_flat = typical - floor < rules.level_tolerance * contrast
-    has_idle_end = not (engaged[:end].any() and engaged[-end:].any())
-    falls_silent = (is_clear & is_sudden & (is_flat | has_idle_end)).any(axis=0)
-    witnesses = falls_silent | (_has_two_levels(level, engaged, rules) & ~is_louder[0])
-    return witnesses.mean() >= rules.witness_share
+    quiet = np.sort(loudness[..., ~loud])
+    floor = quiet[..., quiet.shape[-1] // 4]
+    contrast = np.median(loudness[..., loud], axis=-1) - floor  # (2, n_channels)
+    # A tool enters quickly, where a load may rise all the way.
+    edge = max(rules.plateau_blocks, math.ceil(rules.edge_share * len(loud)))
+    fastest = np.abs(loudness[..., edge:] - loudness[..., :-edge]).max(axis=-1)
+    contrast *= fastest > np.log(rules.min_contrast)
+    if loud[0] and loud[-1]:
+        # Between two cuts the machine stays at its floor. A lighter load only dips towards it.
+        contrast *= np.median(quiet, axis=-1) - floor < rules.level_tolerance * contrast
+
+    cutting_level, cutting_wander = _centre_and_scatter(level[:, loud])
+    idle_level, idle_wander = _centre_and_scatter(level[:, ~loud])
+    # The steps of a slowly logged level are no vibration.
+    contrast[0] *= np.median(spread[:, loud], axis=1) > cutting_wander
+    # An offset hides a level's ratio, so two levels that both hold still count as clear.
+    wander = np.maximum(cutting_wander, idle_wander)
+    has_two_levels = wander < rules.level_tolerance * np.abs(cutting_level - idle_level)
+    factors = np.maximum(np.exp(contrast.max(axis=0)), rules.clear_contrast * has_two_levels)
+    return np.sort(factors)[len(factors) // 2]
 
 
-def _has_two_levels(level: np.ndarray, engaged: np.ndarray, rules: Rules) -> np.ndarray:
-    """Tell which channels mostly stay at one level while engaged, and at another while not."""
-    parts = level[:, engaged], level[:, ~engaged]
-    centres = [np.median(part, axis=1, keepdims=True) for part in parts]
-    scatter = [np.median(np.abs(p - c), axis=1) for p, c in zip(parts, centres, strict=True)]
-    return np.maximum(*scatter) < rules.level_tolerance * np.abs(np.subtract(*centres))[:, 0]
+def _needed_contrast(activity: np.ndarray, loud: np.ndarray, rules: Rules) -> float:
+    """Ask for more contrast the less the activity looks like two steady states."""
+    high, low = activity[loud].mean(), activity[~loud].mean()
+    scatter = np.std(activity - np.where(loud, high, low))
+    unexplained = scatter / activity.std()
+    if unexplained < rules.crisp_unexplained and scatter < rules.crisp_share * (high - low):
+        return rules.min_contrast
+    is_dip = loud[0] and loud[-1] and loud.mean() > 1 - rules.dip_share
+    most_unexplained = rules.crisp_unexplained if is_dip else rules.most_unexplained
+    return rules.clear_contrast if unexplained < most_unexplained else np.inf
+
+
+def _centre_and_scatter(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    centre = np.median(values, axis=1)
+    return centre, np.median(np.abs(values - centre[:, None]), axis=1)
 
 
 def _steady_blocks(smooth: np.ndarray, start: int, stop: int, rules: Rules) -> tuple[int, int]:

@@ -3,12 +3,20 @@
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
 
+from .._checks import check_channels
 from .._rows import BATCH_VALUES
 from ._rules import Rules
 
+RMS_BLOCKS = 3
 
-def block_statistics(signal: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and the standard deviation of each whole block, per channel."""
+
+def judged(channels: list[int] | None, n_channels: int) -> list[int] | slice:
+    """Return the index of the channels to judge by. For all of them it copies nothing."""
+    return slice(None) if channels is None else check_channels(channels, n_channels, "channels")
+
+
+def block_statistics(signal: np.ndarray, block: int) -> np.ndarray:
+    """Return each whole block's mean and spread, of shape ``(2, n_channels, n_blocks)``."""
     n_blocks = signal.shape[-1] // block
     level, variance = np.empty((2, len(signal), n_blocks))
     step = max(1, BATCH_VALUES // (block * len(signal)))
@@ -21,7 +29,7 @@ def block_statistics(signal: np.ndarray, block: int) -> tuple[np.ndarray, np.nda
         mean = np.einsum("cbt->cb", shifted) / block
         level[:, first:last] = mean + blocks[..., 0]
         variance[:, first:last] = np.vecdot(shifted, shifted) / block - mean**2
-    return level, np.sqrt(variance.clip(0))
+    return np.array([level, np.sqrt(variance.clip(0))])
 
 
 def log_magnitude(
@@ -41,7 +49,7 @@ def log_magnitude(
 
 def log_rms(values: np.ndarray, rules: Rules) -> np.ndarray:
     """Return the logarithm of each block's RMS with its two neighbours."""
-    power = uniform_filter1d(values**2, 3, axis=-1, mode="nearest")
+    power = uniform_filter1d(values**2, RMS_BLOCKS, axis=-1, mode="nearest")
     lasting = median_of_five(values**2).mean(axis=-1, keepdims=True)
     usual = np.minimum(power.mean(axis=-1, keepdims=True), rules.spike_power * lasting)
     floor = rules.silence_floor * usual + np.finfo(float).tiny

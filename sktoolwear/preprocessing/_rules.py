@@ -37,38 +37,43 @@ class Rules(Part, kind="engagement"):
     # Beyond this factor a cut is no more of a cut, so a loud pass does not hide a quiet one.
     full_contrast: float = 4.0
 
-    # Loud stretches that are all this brief, and together this rare, are knocks.
+    # Loud stretches that are all this brief are impacts, unless one fills this share.
     knock_seconds: float = 0.15
-    knock_share: float = 0.35
-    # So are longer ones that are rarer still, or that a minority of the channels hears.
+    knock_share: float = 0.85
+    # So are longer ones that together are this rare.
     burst_seconds: float = 1.0
     burst_share: float = 0.06
-    minority_burst_share: float = 0.2
-    minority: float = 0.5
     # At an end of the recording, a loud stretch above this share is a cut that was cut short.
     cut_end_share: float = 0.04
-    # Loud ends below these shares are an idle machine around a quieter cut.
+
+    # Whether the quiet state must prove to be idling, and no lighter load.
+    needs_proof: bool = True
+    # Without that, loud ends below these shares are an idle machine around a quieter cut.
     both_ends_share: float = 0.0
     one_end_share: float = 0.0
-
-    # The quiet state is idling, and no lighter load, if this share of the telling channels says so.
-    witness_share: float = 0.5
-    # A channel does if cutting is this many times louder, or is one pass of this share.
-    idle_contrast: float = 3.0
-    main_pass_share: float = 0.55
-    # The change must also come within this share, from an end or from a level that holds within
-    # this share of the change.
+    # The proof: cutting is this many times louder, and the two states leave no more than this share
+    # of the activity's standard deviation unexplained.
+    clear_contrast: float = 2.6
+    most_unexplained: float = 0.6
+    # `min_contrast` is enough if they leave less, and that is under this share of their distance.
+    crisp_unexplained: float = 0.45
+    crisp_share: float = 0.15
+    # A dip in mid-recording of under this share must leave as little, at any contrast.
+    dip_share: float = 0.1
+    # Somewhere, the signal changes by `min_contrast` within this share.
     edge_share: float = 0.04
+    # A state holds still if it moves by less than this share of the change.
     level_tolerance: float = 0.1
-    # Vibration within this factor of its lowest marks a pause, where a drifting level is read.
+
+    # Vibration that grows by this factor shows the pauses.
+    idle_contrast: float = 3.0
+    # Within this factor of its lowest it marks one, and there a drifting level is read.
     pause_contrast: float = 1.25
     # A drift is nowhere this many times faster than on average.
     drift_unevenness: float = 4.0
 
     # Passes of this share of the longest are kept with it.
     pass_share: float = 0.2
-    # Whether duration="auto" repeats a short cut, rather than reach into the idling around it.
-    repeats_short_cuts: bool = True
 
     # Cutting is steady while the magnitude stays within this share of the pass's median, or within
     # this many times its scatter.

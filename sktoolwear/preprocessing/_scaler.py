@@ -5,6 +5,9 @@ import numpy as np
 from .._base import SampleTransformer, map_threads
 from .._rows import Rows
 
+# A training cut this many times louder than the typical one may be in another unit.
+FAULTY_FACTOR = 100
+
 
 class ChannelScaler(SampleTransformer):
     """Give each channel zero mean and unit spread over all training cuts.
@@ -16,7 +19,8 @@ class ChannelScaler(SampleTransformer):
     compress : bool, default=False
         Divide by the spread of the quietest tenth of the cuts instead, and take the inverse
         hyperbolic sine. Quiet cuts stay nearly linear and loud ones become logarithmic, so that a
-        network can tell quiet states apart when others are a hundred times louder.
+        network can tell quiet states apart when others are a hundred times louder. Cuts that
+        are that much louder than the typical one do not count in the mean.
 
     Attributes
     ----------
@@ -56,10 +60,13 @@ class ChannelScaler(SampleTransformer):
             return np.stack([mean[..., 0] + residue, variance], axis=1)
 
         means, variances = np.concatenate(map_threads(moments, rows.spans())).swapaxes(0, 1)
-        lengths = [n_times for _, n_times in rows.shapes]
-        self.mean_ = np.average(means, axis=0, weights=lengths)
+        weights = np.array(rows.shapes)[:, [1] * self.n_channels_in_]
+        if self.compress:
+            power = variances + means**2
+            weights *= power <= FAULTY_FACTOR**2 * np.median(power, axis=0)
+        self.mean_ = np.average(means, axis=0, weights=weights)
         squares = variances + (means - self.mean_) ** 2
-        variance = np.average(squares, axis=0, weights=lengths)
+        variance = np.average(squares, axis=0, weights=weights)
         if self.compress:
             variance = np.quantile(squares, 0.1, axis=0).clip(1e-6 * variance)
         spread = np.sqrt(variance.clip(0))

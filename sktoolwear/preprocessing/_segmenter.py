@@ -5,22 +5,24 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._base import COUNT, POSITIVE, SampleTransformer, UnusableCutError, map_threads
-from .._checks import check_channels
 from .._compat import StrOptions
-from .._recording import as_recording
+from .._recording import Origin, as_recording
 from .._rows import Rows, Shape
 from .._validation import check_rate, read_rows
 from ._engagement import Pass, find_bounds_by_difference, find_passes
+from ._envelope import judged
 from ._rules import Rules
 
-# That cutting is quieter than idling is learnt from this many cuts, where all show it.
-MIN_QUIET_CUTS, MAX_QUIET_CUTS = 3, 6
+# That cutting is quieter than idling is learnt from this many cuts or more, where all show it.
+MIN_QUIET_CUTS = 3
 # A cut damps the machine by this factor at most. What is quieter still is a pause.
 MAX_QUIET_FACTOR = 6.0
-QUIETER = Rules(both_ends_share=1.0, one_end_share=1.0, witness_share=0.0)
+QUIETER = Rules(needs_proof=False, both_ends_share=1.0, one_end_share=1.0)
+# Among steady pieces, a quiet stretch is idling only beside a cut that is this many times louder.
+CONTRAST_AMONG_STEADY = 8.0
+N_ORIGIN_SAMPLES = 256
 
 
 class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -33,8 +35,8 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     duration : float, "auto" or None, default="auto"
         Seconds to keep, taken nearest the exit. A shorter steady part is extended on both sides;
         only a shorter recording is an error. ``"auto"`` learns a length that nine in ten training
-        cuts hold steady, and repeats a cut that is shorter than that. ``None`` keeps each whole
-        steady part, and returns a list.
+        cuts hold steady, and returns a shorter recording whole, in a list. ``None`` keeps each
+        whole steady part, and returns a list.
     method : {"envelope", "difference", "trim"}, default="envelope"
         ``"envelope"`` follows each channel's magnitude and needs no tuning; it joins several
         passes end to end. ``"difference"`` finds the rise and fall of the smoothed force, as the
@@ -50,12 +52,16 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         The cutter's number of teeth, for ``method="difference"``.
     cutting : {"auto", "louder", "quieter"}, default="auto"
         How cutting compares with the idle machine. ``"auto"`` is louder, unless three or more
-        training cuts are all loud at both ends, and up to six times quieter between.
+        training cuts are all loud at both ends, and up to six times quieter between. It also
+        learns `least_contrast_`.
 
     Attributes
     ----------
     n_times_ : int or None
         The length of each output cut, in samples.
+    least_contrast_ : float
+        How many times louder than idling a cut must be, beyond what `rules_` ask. It is 8 if most
+        training recordings are steady pieces without idling, and otherwise 1.
     rules_ : object
         The thresholds that tell idling from cutting. A stored model keeps those of its fit.
     n_channels_in_ : int
@@ -85,6 +91,7 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     """
 
     n_times_: int | None
+    least_contrast_: float = 1.0
     rules_: Rules
     _parameter_constraints = {
         "fs": [POSITIVE],
@@ -141,7 +148,7 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         rows = read_rows(X)
         check_rate(rows, self.fs, type(self).__name__)
         rules = getattr(self, "rules_", None) or self._stated_rules()
-        return [_steady_parts(passes) for passes in self._passes(rows, rules)]
+        return [_steady_parts(passes) for passes in self._kept(rows, self._passes(rows, rules))]
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit to `X` and transform it, locating each cut once."""
@@ -152,14 +159,19 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     def _fit(self, rows: Rows) -> None:
         self._learn(rows)
 
-    def _learn(self, rows: Rows) -> list[list[Pass]] | None:
-        """Fit, and return the cuts' passes if that took them."""
-        self._judged_channels(rows)
-        self._speeds(rows)
-        self.rules_ = replace(QUIETER) if self._shows_quiet_cuts(rows) else self._stated_rules()
-        self.n_times_, passes = None, None
+    def _learn(self, rows: Rows) -> list[list[Pass]]:
+        """Fit, and return the cuts' passes."""
+        self.rules_ = self._stated_rules()
+        found = self._passes(rows, self.rules_)
+        are_quiet = len(rows) >= MIN_QUIET_CUTS and all(map(_has_loud_ends, found, rows.shapes))
+        if self.cutting == "auto" and are_quiet:
+            self.rules_ = replace(QUIETER)
+            found = self._passes(rows, self.rules_)
+        is_steady = self.cutting == "auto" and 2 * found.count([]) > len(found)
+        self.least_contrast_ = CONTRAST_AMONG_STEADY if is_steady else 1.0
+        passes = self._kept(rows, found)
+        self.n_times_ = None
         if self.duration == "auto":
-            passes = self._passes(rows, self.rules_)
             steady = [np.diff(_steady_parts(one)).sum() for one in passes]
             lengths = np.array(rows.shapes)[:, 1]
             # Where lengths vary, a later recording may be shorter than any seen here.
@@ -173,56 +185,43 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     def _stated_rules(self) -> Rules:
         return replace(QUIETER) if self.cutting == "quieter" else Rules()
 
-    def _shows_quiet_cuts(self, rows: Rows) -> bool:
-        if self.cutting != "auto" or self.method != "envelope" or len(rows) < MIN_QUIET_CUTS:
-            return False
-
-        def has_loud_ends(position: int) -> bool:
-            cut = rows.read(slice(position, position + 1))[0, self._judged_channels(rows)]
-            loud = [one.engaged for one in find_passes(cut, self.fs, Rules(witness_share=0.0))]
-            if len(loud) != 2 or (loud[0][0], loud[1][1]) != (0, cut.shape[1]):
-                return False
-            start, middle = cut[:, : loud[0][1]], cut[:, loud[0][1] : loud[1][0]]
-            is_heard = (start.std(axis=1) <= MAX_QUIET_FACTOR * middle.std(axis=1)).all()
-            return is_heard and np.diff(loud).sum() < Rules.main_pass_share * cut.shape[1]
-
-        return all(map(has_loud_ends, np.linspace(0, len(rows) - 1, MAX_QUIET_CUTS, dtype=int)))
-
     def _output_shape(self, shape: Shape) -> Shape:
-        if self.n_times_ is not None and shape[1] < self.n_times_:
+        n_channels, n_times = shape
+        length = self.n_times_ or n_times
+        if n_times < length and self.duration != "auto":
             raise UnusableCutError(
-                f"is too short: it has {shape[1]} samples ({shape[1] / self.fs:g} s), and "
-                f"duration={self.duration!r} keeps {self.n_times_} ({self.n_times_ / self.fs:g} "
-                "s). Set a shorter duration or duration=None, or leave the cut out."
+                f"is too short: it has {n_times} samples ({n_times / self.fs:g} s), and "
+                f"duration={self.duration!r} keeps {length} ({length / self.fs:g} s). Set a "
+                "shorter duration or duration=None, or leave the cut out."
             )
-        return shape[0], self.n_times_ or shape[1]
+        return n_channels, min(length, n_times)
 
     def _transform(self, rows: Rows, passes: list[list[Pass]] | None = None) -> Any:
         shapes = self._output_shapes(rows)
-        passes = passes or self._passes(rows, self.rules_)
-        parts = list(map(self._keep, rows.items, passes))
-        if self.n_times_ is not None:
-            return np.stack(parts, out=self._allocate(shapes), casting="unsafe")
-        # Views where there is one pass, so that memory-mapped cuts stay on disk.
-        parts = [_read_only(part.astype(np.float32, copy=False)) for part in parts]
-        if not isinstance(rows.pandas_source, pd.DataFrame):
-            return parts
-        return [
-            as_recording(part, None, None, after=cut[:, last.steady[1] : last.engaged[1]])
-            for part, cut, (*_, last) in zip(parts, rows.items, passes, strict=True)
-        ]
+        passes = passes or self._kept(rows, self._passes(rows, self.rules_))
+        parts = list(map(self._samples, rows.items, passes))
+        origins = list(map(_origin, rows.items, passes))
+        if self.n_times_ is not None and len(set(shapes)) == 1:
+            stacked = np.stack(parts, out=self._allocate(shapes), casting="unsafe")
+            if rows.pandas_source is None:
+                return as_recording(stacked, None, None, origins)
+            parts = list(stacked)
+        else:
+            # Views where there is one pass, so that memory-mapped cuts stay on disk.
+            parts = [_read_only(part.astype(np.float32, copy=False)) for part in parts]
+        return [as_recording(x, None, None, [one]) for x, one in zip(parts, origins, strict=True)]
 
-    def _keep(self, cut: np.ndarray, passes: list[Pass]) -> np.ndarray:
-        parts, length = _steady_parts(passes), self.n_times_
+    def _samples(self, cut: np.ndarray, passes: list[Pass]) -> np.ndarray:
+        parts = _steady_parts(passes)
         pieces = [cut[:, start:stop] for start, stop in parts]
         steady = np.hstack(pieces) if len(pieces) > 1 else pieces[0]
-        if length is None or steady.shape[1] >= length:
-            return steady[:, -(length or 0) :]
-        engaged, (start, stop) = passes[_longest(parts)]
-        repeats = self.duration == "auto" and self.rules_.repeats_short_cuts
-        first, last = engaged if repeats else (0, cut.shape[1])
+        length = min(self.n_times_ or steady.shape[1], cut.shape[1])
+        if steady.shape[1] >= length:
+            return steady[:, -length:]
+        # Reach into the entry and the exit, and only then into the idling.
+        (first, last), (start, stop), _ = passes[_longest(parts)]
         if last - first < length:
-            return np.pad(steady, [(0, 0), (length - steady.shape[1], 0)], "wrap")
+            first, last = 0, cut.shape[1]
         stop = np.clip(stop + (length - (stop - start)) // 2, first + length, last)
         return cut[:, stop - length : stop]
 
@@ -233,13 +232,8 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
             raise ValueError('method="difference" needs rpm and n_teeth. Give both.')
         return rows.per_cut(self.rpm, "rpm")
 
-    def _judged_channels(self, rows: Rows) -> list[int] | slice:
-        if self.channels is None:
-            return slice(None)
-        return check_channels(self.channels, rows.shapes[0][0], "channels")
-
     def _passes(self, rows: Rows, rules: Rules) -> list[list[Pass]]:
-        channels, speeds = self._judged_channels(rows), self._speeds(rows)
+        channels, speeds = judged(self.channels, rows.shapes[0][0]), self._speeds(rows)
 
         def locate(span: slice) -> list[list[Pass]]:
             cuts = zip(rows.read(span), speeds[span], strict=True)
@@ -257,11 +251,35 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         if rpm and self.n_teeth:
             turn = 60 * self.fs / rpm
             return [Pass(whole, find_bounds_by_difference(cut, turn, self.n_teeth, rules))]
-        passes = find_passes(cut, self.fs, rules)
+        if not (passes := find_passes(cut, self.fs, rules)):
+            return []
         lengths = np.diff(parts := _steady_parts(passes))[:, 0]
         kept = lengths > rules.pass_share * lengths.max()
         kept[_longest(parts)] = True
         return list(compress(passes, kept))
+
+    def _kept(self, rows: Rows, found: list[list[Pass]]) -> list[list[Pass]]:
+        """Make one pass of each whole recording in which no idling is clear enough."""
+        return [
+            [one for one in passes if one.contrast >= self.least_contrast_]
+            or [Pass((0, n_times), (0, n_times))]
+            for passes, (_, n_times) in zip(found, rows.shapes, strict=True)
+        ]
+
+
+def _has_loud_ends(passes: list[Pass], shape: Shape) -> bool:
+    """Tell whether a recording is mostly a quiet middle, which may be a cut that damps it."""
+    if len(passes) != 2:
+        return False
+    (first, start), (stop, last) = (one.engaged for one in passes)
+    is_mostly_quiet = last - first == shape[1] and stop - start > shape[1] / 2
+    return is_mostly_quiet and passes[0].contrast <= MAX_QUIET_FACTOR
+
+
+def _origin(cut: np.ndarray, passes: list[Pass]) -> Origin:
+    sample = cut[:, :: max(1, cut.shape[1] // N_ORIGIN_SAMPLES)]
+    after = cut[:, passes[-1].steady[1] : passes[-1].engaged[1]]
+    return Origin(sample.max(axis=1), sample.min(axis=1), after)
 
 
 def _steady_parts(passes: list[Pass]) -> np.ndarray:

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
-from .._checks import check_channels
 from .._rows import BATCH_VALUES, check_finite
 from .._validation import read_one
-from ._engagement import find_passes
+from ._engagement import find_cuts
+from ._envelope import judged
 from ._rules import Rules
 
 
@@ -60,10 +58,7 @@ def split_cuts(
     signal = rows.items[0]
     for start in range(0, signal.shape[1], BATCH_VALUES):
         check_finite(signal[:, start : start + BATCH_VALUES], "The recording", start)
-    judged = slice(None) if channels is None else check_channels(channels, len(signal), "channels")
-    # The caller expects pauses, so a quiet stretch needs no further proof.
-    rules = Rules(min_gap=min_gap, witness_share=0.0)
-    passes = [one.engaged for one in find_passes(signal[judged], fs, rules)]
-    bounds = [(start, stop) for start, stop in passes if stop - start >= min_duration * fs]
+    rules = Rules(min_gap=min_gap, knock_seconds=min_duration)
+    bounds = find_cuts(signal[judged(channels, len(signal))], fs, rules)
     cuts = rows.as_recordings([signal[:, start:stop] for start, stop in bounds])
-    return (cuts, np.array(bounds, dtype=int).reshape(-1, 2)) if return_bounds else cuts
+    return (cuts, bounds) if return_bounds else cuts

@@ -2,9 +2,8 @@
 
 import math
 import warnings
-from collections import deque
 from collections.abc import Iterator
-from copy import deepcopy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,28 +11,25 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import POSITIVE
-from .._checks import check_channels
 from .._recording import as_recording
-from .._rows import BATCH_VALUES
 from .._validation import ReadsCuts, read_one, read_samples
-from ._gate import Gate, check_tells
+from ._engagement import find_cuts, find_engagement
+from ._envelope import block_statistics, judged, true_runs
+from ._idling import Idling
 from ._rules import Rules
-from ._split import split_cuts
 
 # The default gap, in seconds, and the shortest. Long cuts and pauses raise it, to these shares.
 USUAL_GAP, LEAST_GAP = 0.1, 0.02
 GAP_OF_CUT, GAP_OF_PAUSE = 1 / 20, 1 / 4
 # By default a cut may last this many seconds, or this many times the longest one in training.
 MAX_SECONDS, MAX_LENGTH_FACTOR = 60, 10
-# A cut this many times longer than any in training may be several, between louder idling.
-OVERDUE_FACTOR = 2
 
 
 class CutStream(ReadsCuts, BaseEstimator):
     """Find cuts in a signal that never ends, and hand each over as soon as it has.
 
-    The cuts do not depend on the sizes of the blocks. Only an open cut is held in memory, and
-    :func:`sktoolwear.io.save_model` stores it with the rest. Feed a stream from one thread.
+    The cuts do not depend on the sizes of the blocks. The stream holds the open cut or a few cuts'
+    worth of idling, and :func:`sktoolwear.io.save_model` stores that too. Feed it from one thread.
 
     Parameters
     ----------
@@ -62,11 +58,11 @@ class CutStream(ReadsCuts, BaseEstimator):
 
     Notes
     -----
-    The signal is read in frames of a quarter of the gap. The tool cuts in a frame if half of the
-    telling channels pass a threshold between idling and cutting. That is one on vibration or, where
-    vibration changes little, also on the level. Both states are running averages over about half a
-    cut's duration, so the thresholds follow drift. A cut that lasts twice as long as any in `fit`
-    is searched for pauses. If it has two, idling has become louder, and the cut is judged again.
+    The signal is read in frames of a quarter of the gap. `fit` tells idling from cutting as
+    :class:`CutSegmenter` does. A later frame cuts if its RMS about the resting level is well above
+    that of idling, which is a running average over about half a cut's duration. When no cut has
+    ended for two usual cycles, the stream does as in `fit` with the frames that it holds. If those
+    show two cuts or more, idling has changed, and they are judged again.
 
     Examples
     --------
@@ -80,17 +76,20 @@ class CutStream(ReadsCuts, BaseEstimator):
     5
     """
 
-    gate_: Gate
+    idling_: Idling
+    frame_size_: int
     min_gap_: float
     min_frames_: float
     max_frames_: int
+    # After this many frames without the end of a cut, the stream asks whether idling has changed.
     overdue_frames_: int
     n_samples_seen_: int
     bounds_: np.ndarray
-    # The samples short of a frame; the open cut's frames, each with its measures; and how many of
-    # those cut, and are idle at its end.
+    # The samples short of a frame, and the frames since the last cut.
     rest_: np.ndarray
-    frames_: list[tuple[np.ndarray, np.ndarray]]
+    frames_: list[np.ndarray]
+    # How many of those are the open cut; how many of these cut, and are idle at its end.
+    n_open_: int
     n_cutting_: int
     n_idle_: int
     # Cuts that have ended, each with its end. They wait here if a warning is raised as an error.
@@ -136,28 +135,39 @@ class CutStream(ReadsCuts, BaseEstimator):
         self._validate_params()
         rows = read_one(recording, self.fs, type(self).__name__)
         signal = rows.items[0]
+        rows.check_finite()
         gap = self.min_gap or self._usual_gap(signal)
         shortest = self._shortest(gap)
         if (self.max_duration or math.inf) <= shortest + gap:
             raise ValueError(f"max_duration must be more than {shortest + gap:g} seconds.")
-        bounds = self._bounds(signal, gap)
         size = max(Rules.min_block_samples, int(gap * self.fs / Rules.blocks_per_gap))
-        self.gate_ = Gate(self._judged(signal), bounds, size)
-        self.min_gap_, self.min_frames_ = gap, shortest * self.fs / size
-        longest = max(MAX_SECONDS * self.fs, MAX_LENGTH_FACTOR * np.diff(bounds).max())
+        self.frame_size_, self.min_gap_, self.min_frames_ = size, gap, shortest * self.fs / size
+        rules = Rules(min_gap=gap, knock_seconds=shortest)
+        statistics = self._statistics(signal)
+        idling, cuts = self._find_cuts(statistics, rules)
+        if is_doubtful := idling is None:
+            # The caller vouches for pauses, so it is enough to say that they are in doubt.
+            idling, cuts = self._find_cuts(statistics, replace(rules, needs_proof=False))
+        if idling is None:
+            raise ValueError(
+                "No channel of the recording tells cutting from idling. Fit to one with a few cuts "
+                "and the idle machine between them, name the channels that hear a cut in channels, "
+                "or set a longer min_gap if the cutter is slow."
+            )
+        idling.rules = rules
+        if is_doubtful:
+            warnings.warn(
+                "The quiet stretches of the recording may be a lighter load, and no idling. Check "
+                "the cuts that the stream finds, or fit to a recording with clear pauses.",
+                stacklevel=2,
+            )
+        longest = max(MAX_SECONDS * self.fs, MAX_LENGTH_FACTOR * np.diff(cuts).max() * size)
         self.max_frames_ = math.ceil(((self.max_duration or 0) * self.fs or longest) / size)
+        self.overdue_frames_ = math.ceil(2 * signal.shape[1] / size / len(cuts))
         self.n_channels_in_, self.channel_names_in_ = len(signal), rows.channel_names
         self.fs_in_, self.n_samples_seen_, self.bounds_ = float(self.fs), 0, np.empty((0, 2), int)
-        self.rest_, self.frames_, self.ended_ = np.empty((len(signal), 0), np.float32), [], []
-        self.n_cutting_ = self.n_idle_ = 0
-        self.overdue_frames_ = math.ceil(OVERDUE_FACTOR * np.diff(bounds).max() / size)
-        # The stream must at least find the cuts that it has learnt from.
-        trial = deepcopy(self)
-        with warnings.catch_warnings(action="ignore"):
-            blocks = np.array_split(signal, 1 + signal.size // BATCH_VALUES, axis=1)
-            n_found = sum(cut.shape[1] for block in blocks for cut in trial.feed(block))
-        n_found += len(trial.frames_) * size
-        check_tells(n_found > np.diff(bounds).sum() / 2)
+        self.idling_, self.rest_, self.ended_ = idling, np.empty((len(signal), 0), np.float32), []
+        self._clear()
         return self
 
     def feed(self, block: Any) -> list[np.ndarray]:
@@ -175,13 +185,11 @@ class CutStream(ReadsCuts, BaseEstimator):
         """
         check_is_fitted(self)
         samples = read_samples(block, self)
-        signal, size = np.hstack([self.rest_, samples]), self.gate_.frame_size
-        values: Any = self.gate_.measure(self._judged(signal)) if signal.shape[1] >= size else []
-        frames = [(signal[:, i * size : (i + 1) * size], row) for i, row in enumerate(values)]
+        signal, size = np.hstack([self.rest_, samples]), self.frame_size_
         position = self.n_samples_seen_ - self.rest_.shape[1]
-        self.rest_ = signal[:, len(frames) * size :].copy()
+        self.rest_ = signal[:, signal.shape[1] // size * size :].copy()
         self.n_samples_seen_ += samples.shape[1]
-        for message in list(self._take(deque(frames), position)):
+        for message in list(self._take(signal, position)):
             warnings.warn(message, stacklevel=2)
         return self._hand_over()
 
@@ -189,100 +197,107 @@ class CutStream(ReadsCuts, BaseEstimator):
         """End the cut that is still open, if there is one, and return it as :meth:`feed` does."""
         check_is_fitted(self)
         stop, rest, self.rest_ = self.n_samples_seen_, self.rest_, self.rest_[:, :0]
-        if self.frames_ and not self.n_idle_:
-            self.frames_.append((rest, self.frames_[-1][1]))
+        if self.n_open_ and not self.n_idle_:
+            self.frames_[-1] = np.hstack([self.frames_[-1], rest])
         else:
             stop -= rest.shape[1]
         self._close(stop)
+        self._clear()
         return self._hand_over()
 
-    def _take(self, frames: deque, position: int) -> Iterator[str]:
-        """Judge frames that begin at `position`, and yield what the user should be told."""
-        size = self.gate_.frame_size
-        while frames:
-            (samples, value), position = frames.popleft(), position + size
-            is_cutting = self.gate_.is_cutting(value)
-            if self.gate_.has_fallen:
-                yield (
-                    f"Idling has become quieter at about {position / self.fs:.0f} s. If a cut with "
-                    "a very slow entry ended there, it was missed: fit the stream to such cuts."
-                )
-            if not (is_cutting or self.frames_):
-                continue
-            self.frames_.append((samples.copy(), value.copy()))
-            self.n_cutting_ += is_cutting
-            self.n_idle_ = 0 if is_cutting else self.n_idle_ + 1
-            if self.n_idle_ >= self._gap_frames:
+    def _take(self, signal: np.ndarray, position: int, *, learns: bool = True) -> Iterator[str]:
+        """Judge the whole frames of a signal that begins at `position`, and yield any warnings."""
+        size = self.frame_size_
+        if signal.shape[1] < size:
+            return
+        gap = max(2, round(self.min_gap_ * self.fs / size))
+        most_held = min(2 * self.overdue_frames_, self.max_frames_)
+        for level, spread in self._statistics(signal).transpose(2, 0, 1):
+            self.frames_.append(signal[:, :size].copy())
+            signal, position = signal[:, size:], position + size
+            is_cutting = self.idling_.is_cutting(level, spread)
+            if is_cutting or self.n_open_:
+                self.n_open_ += 1
+                self.n_cutting_ += is_cutting
+                self.n_idle_ = 0 if is_cutting else self.n_idle_ + 1
+            if self.n_idle_ >= gap:
                 self._close(position)
-                continue
-            if (pauses := self._find_pauses()) and not self.gate_.adopt(*pauses):
-                yield (
-                    f"The cut at about {position / self.fs:.0f} s is long, and its load comes and "
-                    "goes. If those are several cuts between louder idling, fit the stream again."
-                )
-            elif pauses:
-                frames.extendleft(reversed(self.frames_))
-                position -= len(self.frames_) * size
-                self.frames_, self.n_cutting_, self.n_idle_ = [], 0, 0
-                yield (
-                    f"Idling has become louder at about {position / self.fs:.0f} s, and the stream "
-                    "goes on from that level. If that is a lighter load, fit it to such cuts."
-                )
-            if is_cutting and len(self.frames_) >= self.max_frames_:
-                self.ended_.append((_joined(self.frames_[:-1]), position - size))
-                self.frames_ = self.frames_[-1:]
+            elif is_cutting and self.n_open_ >= self.max_frames_:
+                self.ended_.append((np.hstack(self.frames_[-self.n_open_ : -1]), position - size))
+                self.frames_, self.n_open_ = self.frames_[-1:], 1
                 yield (
                     f"A cut has lasted {self.max_frames_ * size / self.fs:g} s, and is handed over "
                     "in pieces. Raise max_duration or, if the machine idles, fit the stream again."
                 )
+            del self.frames_[: -max(self.n_open_, most_held)]
+            is_overdue = len(self.frames_) >= self.overdue_frames_
+            if learns and is_overdue and position // size % self.overdue_frames_ == 0:
+                yield from self._learn_again(position)
 
-    def _find_pauses(self) -> tuple[np.ndarray, np.ndarray] | None:
-        if len(self.frames_) % self.overdue_frames_:
-            return None
-        values = np.array([value for _, value in self.frames_])
-        return self.gate_.find_pauses(values, self._gap_frames)
+    def _learn_again(self, position: int) -> Iterator[str]:
+        """Look for cuts among the frames in which none has ended."""
+        recent = self.frames_[-2 * self.overdue_frames_ :]
+        statistics = np.dstack(list(map(self._statistics, recent)))
+        idling, cuts = self._find_cuts(statistics, self.idling_.rules)
+        if idling is None or len(cuts) < 2:
+            return
+        seconds = position / self.fs
+        was_merged = 2 * self.n_open_ > len(recent)
+        if self.idling_.agrees_with(idling):
+            yield (
+                f"Idling has become {'louder' if was_merged else 'quieter'} before {seconds:.0f} "
+                "s, and the stream goes on from that level. If it has not, fit to such cuts."
+            )
+            signal, self.idling_ = np.hstack(self.frames_), idling
+            self._clear()
+            yield from self._take(signal, position - signal.shape[1], learns=False)
+        elif was_merged:
+            yield (
+                f"The cut at about {seconds:.0f} s is long, and its load comes and goes. If those "
+                "are several cuts between louder idling, fit the stream again."
+            )
+
+    def _find_cuts(self, statistics: np.ndarray, rules: Rules) -> tuple[Idling | None, np.ndarray]:
+        """Return the idling in some frames, and the cuts' bounds among them."""
+        found = find_engagement(statistics, self.frame_size_ / self.fs, rules)
+        runs = true_runs(found.is_cutting if found else np.zeros(0, bool))
+        cuts = runs[np.diff(runs)[:, 0] >= self.min_frames_]
+        if found is None or not len(cuts):
+            return None, cuts
+        # Slower than the entry into a cut, and faster than drift.
+        return Idling.of(statistics, found, rules, min(1.0, 2 / np.median(np.diff(cuts)))), cuts
 
     def _shortest(self, gap: float) -> float:
         return self.min_duration or max(gap, 2 * USUAL_GAP)
 
-    def _bounds(self, signal: np.ndarray, gap: float) -> np.ndarray:
-        shortest = self._shortest(gap)
-        options: dict[str, Any] = {"channels": self.channels, "min_duration": shortest}
-        return split_cuts(signal, self.fs, **options, min_gap=gap, return_bounds=True)[1]
-
     def _usual_gap(self, signal: np.ndarray) -> float:
         """Return a gap that bridges the flicker of a slow entry or exit."""
-        edges = np.r_[0, self._bounds(signal, USUAL_GAP).ravel(), signal.shape[1]] / self.fs
+        rules = Rules(min_gap=USUAL_GAP / 2, knock_seconds=self._shortest(0), needs_proof=False)
+        bounds = find_cuts(signal[judged(self.channels, len(signal))], self.fs, rules)
+        edges = np.r_[0, bounds.ravel(), signal.shape[1]] / self.fs
         pauses, cuts = np.diff(edges)[::2], np.diff(edges)[1::2]
-        if not len(cuts):
-            return USUAL_GAP
         # Weighted by their lengths, the flicker's own fragments do not count.
         cut, pause = (one @ one / (one.sum() or 1) for one in (cuts, pauses))
         longer = min(GAP_OF_CUT * cut, GAP_OF_PAUSE * pause)
         return float(max(longer, min(USUAL_GAP, pause / 2), LEAST_GAP))
 
-    @property
-    def _gap_frames(self) -> int:
-        return max(2, round(self.min_gap_ * self.fs / self.gate_.frame_size))
-
-    def _judged(self, signal: np.ndarray) -> np.ndarray:
-        if self.channels is None:
-            return signal
-        return signal[check_channels(self.channels, len(signal), "channels")]
+    def _statistics(self, signal: np.ndarray) -> np.ndarray:
+        return block_statistics(signal[judged(self.channels, len(signal))], self.frame_size_)
 
     def _close(self, stop: int) -> None:
         """End the open cut, unless it was only a knock."""
         if self.n_cutting_ >= self.min_frames_:
-            cut = _joined(self.frames_[: len(self.frames_) - self.n_idle_])
-            self.ended_.append((cut, stop - self.n_idle_ * self.gate_.frame_size))
-        self.frames_, self.n_cutting_, self.n_idle_ = [], 0, 0
+            cut = np.hstack(self.frames_[-self.n_open_ :][: self.n_open_ - self.n_idle_])
+            self.ended_.append((cut, stop - self.n_idle_ * self.frame_size_))
+            self.frames_ = []
+        self.n_open_ = self.n_cutting_ = self.n_idle_ = 0
+
+    def _clear(self) -> None:
+        self.frames_ = []
+        self.n_open_ = self.n_cutting_ = self.n_idle_ = 0
 
     def _hand_over(self) -> list[np.ndarray]:
         ended, self.ended_ = self.ended_, []
         bounds = [(stop - cut.shape[1], stop) for cut, stop in ended]
         self.bounds_ = np.array(bounds, int).reshape(-1, 2)
         return [as_recording(cut, self.fs_in_, self.channel_names_in_) for cut, _ in ended]
-
-
-def _joined(frames: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    return np.hstack([samples for samples, _ in frames])

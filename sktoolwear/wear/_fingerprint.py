@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, is_outlier_detector
 
 from .._fitted import Part, stored_names
 
-# What a step notes about the frame that it was fitted on. None of it changes a feature.
-FRAME_ATTRIBUTES = {"feature_names_in_", "channel_names_in_"}
+# What a step notes about the frame that it was fitted on. None of it changes a clear cut.
+FRAME_ATTRIBUTES = {"feature_names_in_", "channel_names_in_", "least_contrast_"}
 
 
 def fingerprint(steps: list[Any]) -> str:

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from .._fitted import Part
+from ..inspection._sensors import keeps_its_sign
 from ._history import History
 from ._prior import Prior
 from ._standardiser import Standardiser
-from ._tracks import Tracks, keeps_its_sign, logarithms
+from ._tracks import Tracks, logarithms
 
 
 class FeatureScales(Part, kind="feature scales"):

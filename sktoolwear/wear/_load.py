@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from .._fitted import Part
+from ..inspection._sensors import SensorRanges
 from ._findings import Findings
-from ._sensors import SensorRanges
 from ._tracks import Cuts, logarithms
 
 # A feature measures the load if, within tools, its logarithm follows age at least this closely.

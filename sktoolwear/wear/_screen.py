@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from .._fitted import Part
-from ._findings import Findings
+from ..inspection._sensors import SensorRanges
+from ._channels import channels_of
+from ._findings import SENSOR, Findings
 from ._jobs import KnownJobs
 from ._load import LoadWatch
 from ._reader import TableReader
-from ._sensors import SensorRanges
 from ._tracks import Cuts, Tracks
 
 # A label this many times from its neighbours has a slipped decimal point, and a tool this many
@@ -27,9 +28,13 @@ class Screen(Part, kind="screen"):
     load: LoadWatch
 
     def __init__(self, cuts: Cuts, reader: TableReader) -> None:
-        self.jobs, self.ranges = KnownJobs(cuts), SensorRanges(cuts, reader.features)
+        def ranges_of(cuts: Cuts) -> SensorRanges:
+            return SensorRanges(cuts.features, *channels, cuts.tool, _previous(cuts))
+
+        channels = channels_of(reader.features)
+        self.jobs, self.ranges = KnownJobs(cuts), ranges_of(cuts)
         sound = replace(cuts, features=self._sound_channels(cuts, Findings.none(len(cuts.tool))))
-        self.ranges = SensorRanges(sound, reader.features)
+        self.ranges = ranges_of(sound)
         self.load = LoadWatch(sound, self.ranges, reader.life, self.jobs.typical_step)
 
     def apply(self, cuts: Cuts, reader: TableReader) -> tuple[Tracks, Findings]:
@@ -50,7 +55,16 @@ class Screen(Part, kind="screen"):
             excused = "breakage" if found.is_unfamiliar[row] else None
             if isinstance(finding, dict) and finding["status"] != excused:
                 found.add(row, finding["status"], finding["detail"])
-        return self.ranges.check(cuts, found)
+        faults = self.ranges.faults(cuts.features, _previous(cuts))
+        faults["empty"] &= (found.severity < SENSOR)[:, None]
+        is_faulty = np.any([*faults.values()], axis=0)
+        for row, detail in self.ranges.describe(faults).items():
+            found.add(row, "sensor", detail)
+        return np.where(is_faulty[:, self.ranges.channel_of], np.nan, cuts.features)
+
+
+def _previous(cuts: Cuts) -> np.ndarray:
+    return cuts.previous("features", cuts.features)
 
 
 def without_slipped_labels(cuts: Cuts, tools: np.ndarray) -> Cuts:

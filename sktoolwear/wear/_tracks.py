@@ -42,12 +42,6 @@ class Tracks(Cuts):
     growth: np.ndarray  # the same, less the tool's baseline
 
 
-def keeps_its_sign(features: np.ndarray) -> np.ndarray:
-    """Tell magnitudes, whose ratios mean something, from features that pass through zero."""
-    n_above, n_below = (features > 0).sum(axis=0), (features < 0).sum(axis=0)
-    return np.minimum(n_above, n_below) < 0.01 * np.maximum(n_above, n_below)
-
-
 def logarithms(features: np.ndarray) -> np.ndarray:
     """Return the logarithms of the magnitudes; NaN for zero."""
     return np.log(np.where(features == 0, np.nan, np.abs(features)))

@@ -1,15 +1,20 @@
-"""A classifier recipe answers a faulty cut as it does a sound one, or refuses it by name."""
+"""A classifier recipe refuses what cannot be a sound cut, and answers all else."""
+
+import re
+import warnings
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import GroupKFold, cross_val_predict
 
 import sktoolwear as sk
 from benchmarks import data
 from sktoolwear._recording import as_recording
 from sktoolwear.datasets import make_milling
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*cuts are doubtful")
 RECIPES = ["svm", "random_forest", "hi_mdtcn", "resnet", "vgg_bilstm_ga"]
 
 
@@ -44,10 +49,33 @@ def model(unfitted, cuts):
 def test_the_error_names_the_cut_and_its_advice_works(model, cuts, gains, message):
     X = cuts.data[24:28].copy()
     X[2] *= np.float32(gains)[:, None]
-    with pytest.raises(ValueError, match=f"Cut 2 has the status 'sensor': {message}") as error:
+    with pytest.raises(ValueError, match=f"^Cut 2: {message}") as error:
         model.predict(X)
     found = eval(str(error.value).split("For a recipe, ")[1].removesuffix(" lists them."))
     assert len(model.predict(X[found["status"] == "ok"])) == 3
+
+
+def test_doubtful_cuts_are_answered_and_named_in_one_warning(model):
+    faults = {25: ("clipped", "force_x"), 27: "no cut", 28: "spiked"}
+    X = make_milling(3, 12, fs=2500, duration=0.8, faults=faults, random_state=0).data[24:32]
+    X[6] *= 10
+    with pytest.warns(UserWarning, match="4 of 8 cuts are doubtful") as caught:
+        assert len(model.predict(X)) == 8
+    assert len(caught) == 1
+    assert re.findall(r"Cut (\d)", str(caught[0].message)) == ["1", "3", "4", "6"]
+
+
+def test_a_recording_shorter_than_any_in_training_is_answered(model, cuts):
+    with warnings.catch_warnings(action="ignore"):
+        assert len(model.predict([cuts.data[24], cuts.data[25][:, 700:1200]])) == 2
+
+
+def test_a_training_cut_in_another_unit_does_not_set_the_networks_scale(cuts):
+    X, scaler = cuts.data.copy(), sk.ChannelScaler(compress=True)
+    clean = clone(scaler).fit(X[1:])
+    X[0] *= 1000
+    assert_allclose(scaler.fit(X).mean_, clean.mean_)
+    assert_allclose(scaler.scale_, clean.scale_, rtol=0.1)
 
 
 def test_another_rate_is_refused(model, cuts):
@@ -87,24 +115,6 @@ def test_spikes_in_real_cuts_cost_under_ten_points(real_data, name, source):
         X = cuts.data[new]
         X[:, -1, middle : middle + width] += height * X[:, -1].std(axis=1, keepdims=True)
         assert model.score(X, cuts.target[new]) >= sound - 0.1
-
-
-@pytest.mark.parametrize("source", ["nasa", "nuaa", "uestc", "hit", "broken_edges"])
-@pytest.mark.parametrize("segment", ["whole", "bounded", "trim", "passthrough"])
-def test_no_real_held_out_cut_is_refused(real_data, source, segment):
-    cuts = getattr(data, source)()
-    X = list(cuts.frame["signal"] if "frame" in cuts else cuts.data)
-    groups = cuts.groups if "groups" in cuts else cuts.frame["tool"]
-    if segment != "passthrough":
-        recipe = sk.make_svm_pipeline(cuts.fs)
-        if segment != "whole":
-            recipe = sk.make_resnet_pipeline(
-                cuts.fs, preset="paper" if segment == "trim" else "default"
-            )
-        X = recipe["segment"].fit_transform(X)
-    for cv in (LeaveOneGroupOut(), GroupKFold(2)):
-        for train, test in cv.split(X, groups=groups):
-            sk.CutInspector(cuts.fs).fit([X[i] for i in train]).transform([X[i] for i in test])
 
 
 def test_nuaas_dead_channel_stops_no_cross_validation(real_data):

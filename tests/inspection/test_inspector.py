@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
 
 import sktoolwear as sk
 from benchmarks import data
 from sktoolwear.datasets import make_milling
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:.*cuts are doubtful")
 FS = 12_500
 FINDINGS = {
     "dead": ("sensor", "force_y is dead"),
@@ -21,7 +22,7 @@ FINDINGS = {
     "clipped": ("sensor", "force_y is clipped"),
     "spiked": ("sensor", "force_y is spiked"),
     "other unit": ("sensor", "force_y is far quieter"),
-    "no cut": ("no cut", "are far quieter than in any training cut"),
+    "no cut": ("no cut", "are far quieter than in a usual cut"),
 }
 
 
@@ -81,44 +82,71 @@ def test_a_spike_is_bridged_in_a_copy(one_of_each):
     assert_allclose(repaired[0].max(axis=1), sound.max(axis=1))
 
 
-def test_a_spike_is_told_from_impacts_that_ring(rng):
-    ringing = np.exp(-np.arange(200) / 40) * np.sin(np.arange(200))
-    impacts = (rng.random((41, 8000)) < 6e-4) * rng.uniform(5, 40, (41, 8000))
-    cuts = [np.convolve(one, ringing, "same") + rng.normal(size=8000) for one in impacts]
-    inspector = sk.CutInspector(FS).fit(cuts[:40])
-    assert inspector.predict(cuts[40:]) == 1
-    cuts[40][4000] = 1.1 * np.abs(cuts[40]).max()
-    assert inspector.inspect(cuts[40:])["detail"][0] == "ch0 is spiked"
+@pytest.mark.parametrize("decay", [0.1, 40], ids=["sharp", "ringing"])
+def test_repeated_impacts_are_signal_even_after_training_without_any(rng, decay):
+    inspector = sk.CutInspector(FS).fit(rng.normal(size=(40, 8000)))
+    impacts = np.where(np.arange(8000) % 700 == 0, rng.uniform(20, 30, 8000), 0)
+    ringing = np.exp(-np.arange(200) / decay) * np.cos(np.arange(200))
+    cut = np.float32(np.convolve(impacts, ringing, "same") + rng.normal(size=8000))
+    assert inspector.inspect([cut])["status"][0] != "sensor"
+    assert_array_equal(inspector.transform([cut])[0][0], cut)
+    spiked = cut.copy()
+    spiked[4000] = 100
+    assert inspector.inspect([spiked])["detail"][0] == "ch0 is spiked"
+    assert np.flatnonzero(inspector.transform([spiked])[0][0] != cut).tolist() == [4000]
 
 
-def test_faint_noise_is_dead_even_within_the_usual_sizes(rng):
-    cuts = np.geomspace(1, 100, 40)[:, None] * np.sin(np.arange(4000) / 3 + rng.normal(size=4000))
-    found = sk.CutInspector(FS).fit(cuts).inspect(rng.normal(size=(1, 4000)))
-    assert found["status"][0] == "sensor"
-
-
-def test_a_twin_stands_in_for_a_dead_channel(one_of_each):
-    train, new = (np.stack(frame["signal"]) for frame in one_of_each)
-    train[:, 2], new[0, 2] = 3 * train[:, 0], 0
-    inspector = sk.CutInspector(FS).fit(train)
-    assert_allclose(inspector.transform(new[:1])[0, 2], 3 * new[0, 0], atol=1e-3)
-    new[0, 0] = 0
-    with pytest.raises(ValueError, match="ch0, ch2 are dead"):
-        inspector.transform(new[:1])
-
-
-def test_a_channel_that_failed_in_training_is_still_needed():
+def test_a_channel_that_failed_in_training_is_only_doubtful():
     train, new = simulate(dict.fromkeys([3, 4, 45], ("dead", "force_x")))
-    with pytest.raises(ValueError, match=r"Cut 5 \(index 45\).*force_x is dead"):
-        sk.CutInspector(FS).fit(train).transform(new)
+    inspector = sk.CutInspector(FS)
+    with pytest.warns(
+        UserWarning, match="2 of 40 cuts.*learnt from.*Cut 3 .*Cut 4 .*force_x is dead"
+    ):
+        assert_array_equal(
+            np.stack(inspector.fit_transform(train)["signal"]), np.stack(train["signal"])
+        )
+    with pytest.warns(UserWarning, match=r"1 of 20 cuts.*Cut 5 \(index 45\): force_x is dead"):
+        inspector.transform(new)
 
 
-def test_a_rare_quiet_class_is_no_fault(rng):
+def test_a_rare_quiet_class_is_answered(rng):
     y = np.arange(50) % 10 == 0
-    cuts = rng.normal(size=(50, 1, 500)) * np.where(y, 0.01, 1)[:, None, None]
+    cuts = rng.normal(size=(50, 1, 500)) * np.where(y, 0.001, 1)[:, None, None]
     inspector = sk.CutInspector(FS)
     assert_allclose(inspector.fit_transform(cuts[:40], y[:40]), cuts[:40], rtol=1e-6)
     assert_allclose(inspector.transform(cuts[40:]), cuts[40:], rtol=1e-6)
+
+
+def test_a_dropout_is_named(one_of_each):
+    train, new = one_of_each
+    cut = np.array(new["signal"][40])
+    cut[3, 2000:3000] = 0
+    found = sk.CutInspector(FS).fit(train).inspect([cut])
+    assert found["detail"][0] == "vibration_x is stuck for a while"
+
+
+@pytest.mark.parametrize("duration", [None, "auto"])
+@pytest.mark.parametrize("container", [np.array, lambda X: pd.DataFrame({"signal": list(X)})])
+def test_a_sensor_may_rest_in_just_the_part_that_the_segmenter_keeps(rng, duration, container):
+    cuts = rng.normal(size=(6, 2, 4000)) * np.where(np.arange(4000) < 1000, 0.05, 1)
+    front = make_pipeline(sk.CutSegmenter(1000, duration, channels=[0]), sk.CutInspector(1000))
+    front.fit(container(cuts + 10))
+    cuts[:, 0] += 10
+    cuts[:, 1] = 10 * (np.arange(4000) < 500)
+    assert len(front.transform(container(cuts))) == 6
+    cuts[2, 1] = 0
+    with pytest.raises(ValueError, match=r"^Cut 2[^:]*: ch1 is dead\. Check"):
+        front.transform(container(cuts))
+
+
+def test_damaged_bearings_are_unfamiliar_and_stay_as_they_are(real_data):
+    cuts = data.hit()
+    is_healthy = cuts.target == "Normal"
+    inspector, damaged = sk.CutInspector(cuts.fs).fit(cuts.data[is_healthy]), cuts.data[~is_healthy]
+    status = inspector.inspect(damaged)["status"]
+    assert "sensor" not in set(status)
+    assert (status == "unfamiliar").mean() > 0.9
+    assert_array_equal(inspector.transform(damaged), damaged)
 
 
 @pytest.mark.parametrize("rows", [[0], range(3), range(10), range(15, 20), [2, 9, 19]], ids=str)

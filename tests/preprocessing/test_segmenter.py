@@ -148,8 +148,13 @@ def test_a_load_that_swings_is_all_cutting(offset, period):
 
 def test_pockets_are_kept_whole(real_data):
     pockets = list(np.load(real_data / "nuaa-milling/signals.npz").values())
-    kept = [cut.shape[1] for cut in CutSegmenter(300, None).fit_transform(pockets)]
-    assert (len(kept), min(kept) >= 0.8 * 9000) == (162, True)
+    assert len(pockets) == 162
+    assert (CutSegmenter(300).find_bounds(pockets) == [0, 9000]).all()
+    assert all([cut.shape for cut in split_cuts(one, 300)] == [one.shape] for one in pockets)
+
+
+def test_a_recording_shorter_than_any_cut_is_split_into_itself(rng):
+    assert [cut.shape for cut in split_cuts(rng.normal(size=1024), 50_000)] == [(1, 1024)]
 
 
 def test_several_passes_are_joined_without_their_pauses():
@@ -160,11 +165,33 @@ def test_several_passes_are_joined_without_their_pauses():
     assert kept.shape[1] > 0.9 * 6800
 
 
-def test_a_short_cut_is_repeated_rather_than_filled_with_idling():
-    segmenter = CutSegmenter(FS).fit([recording([1000, 1500], [0.05, 1])])
-    (kept,) = segmenter.transform([recording([8500, 8550], [0.05, 1])])
-    assert kept.shape[1] > 8000
-    assert kept[:, :8000].reshape(2, 80, 100).std(axis=2).min() > 0.5
+@given(st.integers(100, 9000), st.integers(600, 9000), st.integers(2000, N))
+def test_no_sample_is_invented(start, length, n_times):
+    segmenter = CutSegmenter(FS, channels=[0]).fit([recording([1000, 1500], [0.05, 1])])
+    times = start + np.array([0, 50, length, length + 50])
+    cut = np.array([recording(times, [0.05, 1, 1, 0.05])[0], np.arange(N)])[:, :n_times]
+    (kept,) = segmenter.transform([cut])
+    assert kept.shape[1] == min(segmenter.n_times_, n_times)
+    assert (np.diff(kept[1]) > 0).all()
+
+
+@pytest.mark.parametrize("fs", [1000, 50_000])
+def test_one_impact_is_no_cut(rng, fs):
+    ringing = 7 * np.exp(-np.arange(1024) / 150) * np.sin(np.arange(1024))
+    starts = rng.integers(0, 900, 12) * (np.arange(12) % 3 == 0)
+    pieces = [
+        rng.normal(size=1024) + np.r_[np.zeros(at), ringing][:1024] * (at > 0) for at in starts
+    ]
+    assert {cut.shape[1] for cut in CutSegmenter(fs, None).fit_transform(pieces)} == {1024}
+
+
+def test_among_steady_pieces_only_clear_idling_is_dropped():
+    steady = [recording([0, N], [1, 1], seed) for seed in range(3)]
+    lull, idling = (recording([3000, 3100], [quiet, 1]) for quiet in (0.3, 0.05))
+    found = CutSegmenter(FS).fit(steady).find_bounds([lull, idling])
+    assert found[:, 0] == pytest.approx([0, 3100], abs=200)
+    for segmenter in CutSegmenter(FS).fit([idling]), CutSegmenter(FS, cutting="louder").fit(steady):
+        assert segmenter.find_bounds([lull])[0, 0] == pytest.approx(3100, abs=200)
 
 
 def test_a_cut_quieter_than_idling_is_learnt_or_asked_for():

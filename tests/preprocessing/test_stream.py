@@ -141,6 +141,7 @@ def test_a_life_of_simulated_cuts_as_split_cuts_finds_them(milling):
     assert_allclose(found(stream, signal, [4096])[1], expected, atol=0.08 * milling.fs)
 
 
+@pytest.mark.filterwarnings("ignore:Idling has become")
 @pytest.mark.parametrize("channels", [None, [1]], ids=["all", "a saturating current"])
 def test_nasas_runs_end_to_end_are_one_whole_cut_each(real_data, channels):
     cuts = nasa()
@@ -184,6 +185,7 @@ def test_idling_that_steps_up_merges_no_cuts(change):
         assert_every_cut(CutStream(FS).fit(machine(3, **kind)[0]), signal)
 
 
+@pytest.mark.filterwarnings("ignore:Idling has become quieter")
 def test_lighter_cuts_a_lower_gain_and_an_offset_set_back_are_found():
     assert_every_cut(CutStream(FS).fit(machine(3)[0]), machine(4, vibration=2.5)[0])
     assert_every_cut(CutStream(FS).fit(machine(3)[0]), 0.3 * machine(4)[0])
@@ -191,26 +193,45 @@ def test_lighter_cuts_a_lower_gain_and_an_offset_set_back_are_found():
         assert_every_cut(CutStream(FS).fit(machine(3, **POWER)[0]), signal)
 
 
-def test_idling_comes_down_again_when_the_coolant_stops():
+def test_the_coolant_may_start_and_stop():
     signal, cuts = machine(14, seed=1)
     coolant = ~cuts & (np.arange(len(cuts)) < 8 * PERIOD + 500)
-    with pytest.warns(UserWarning, match="Idling has become") as caught:
+    with pytest.warns(UserWarning, match="Idling has become louder"):
         assert_every_cut(CutStream(FS).fit(machine(3)[0]), (signal - 100) * np.where(coolant, 3, 1))
-    assert "quieter" in str(caught[-1].message)
 
 
-def test_a_cut_whose_entry_passes_for_drift_is_not_missed_in_silence():
+def test_the_stream_recovers_from_an_entry_that_passed_for_drift():
     ramp = np.interp(np.arange(10 * PERIOD), [0, 9 * PERIOD], [0, 40])
-    signal = np.hstack([machine(10, vibration=1)[0] + ramp, machine(2, **POWER)[0]])
-    with pytest.warns(UserWarning, match="slow entry"):
-        assert len(found(CutStream(FS).fit(machine(3, **POWER)[0]), signal)[0]) == 2
+    signal = np.hstack([machine(10, vibration=1)[0] + ramp, machine(4, **POWER)[0]])
+    with pytest.warns(UserWarning, match="Idling has become quieter"):
+        bounds = found(CutStream(FS).fit(machine(3, **POWER)[0]), signal)[1]
+    assert_allclose(bounds[-4:], np.arange(10, 14)[:, None] * PERIOD + CUT, atol=0.05 * FS)
 
 
 def test_a_long_cut_of_varying_load_stays_whole():
-    loudness = np.repeat([1, *[16, 16, 7] * 5, 16, 1], FS // 2)
+    loudness = np.repeat([1, *[16, 16, 7] * 9, 16, 1], FS // 2)
     signal = np.random.default_rng(0).normal(size=(2, len(loudness))) * loudness
     with pytest.warns(UserWarning, match="comes and goes"):
         assert len(found(CutStream(FS).fit(machine(3)[0]), signal)[0]) == 1
+
+
+def test_fit_says_so_where_the_segmenter_sees_no_idling():
+    swinging = machine(5, vibration=1)[0] - 100
+    swinging *= 1 + 0.5 * np.sin(np.arange(5 * PERIOD) / 500)
+    assert len(split_cuts(swinging, FS)) == 1
+    with pytest.warns(UserWarning, match="may be a lighter load"):
+        CutStream(FS).fit(swinging)
+
+
+@pytest.mark.filterwarnings("ignore:Idling has become")
+def test_a_stream_fitted_on_one_of_nasas_tools_finds_the_others_runs(real_data):
+    cuts = nasa()
+    for tool in (1, 8, 13):
+        own = cuts.groups == tool
+        stream = CutStream(cuts.fs).fit(np.hstack(cuts.data[own][:3]))
+        bounds = found(stream, np.hstack(cuts.data[~own]), [9000])[1]
+        is_one_run = (np.diff(bounds)[:, 0] > 5000) & (np.diff(bounds)[:, 0] < 10_000)
+        assert len(set(bounds[is_one_run].mean(axis=1) // 9000)) >= 0.95 * (~own).sum()
 
 
 def test_brief_pauses_are_learnt():

@@ -80,7 +80,7 @@ for number in range({len(models)}):
 
 def test_the_file_describes_itself_and_holds_no_pickle(stored, milling):
     info = read_model_info(stored)
-    assert (info.format_version, info.fs) == (2, milling.fs)
+    assert (info.format_version, info.fs) == (3, milling.fs)
     assert info.channel_names == milling.channel_names
     assert info.versions["sktoolwear"] == sk.__version__
     assert all(name.endswith((".json", ".npy")) for name in zipfile.ZipFile(stored).namelist())
@@ -88,8 +88,8 @@ def test_the_file_describes_itself_and_holds_no_pickle(stored, milling):
 
 def test_truncated_and_newer_files(stored, tmp_path):
     with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
-        archive.writestr("sktoolwear.json", json.dumps({"format_version": 3}))
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+        archive.writestr("sktoolwear.json", json.dumps({"format_version": 4}))
+    with pytest.raises(ValueError, match=r"version 4.*Upgrade"):
         load_model(tmp_path / "newer")
     stored.write_bytes(stored.read_bytes()[:-200])
     with pytest.raises(ValueError, match="truncated"):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import sktoolwear as sk
 from benchmarks import data, faults
-from sktoolwear.wear._sensors import _channels_of
+from sktoolwear.wear._channels import channels_of
 
 N_CUTS, LIMIT = 30, 0.3
 CHANNELS = {"force": 100.0, "torque": 8.0, "sound": 0.3}
@@ -219,7 +219,8 @@ def test_the_monitor_finds_what_the_report_finds(tracker, tool):
 def test_channels_are_read_from_the_columns_names():
     indicators = ["min", "kurtosis", "peak_to_peak", "spectral_kurtosis"]
     names = [f"{channel}_{one}" for channel in ("Force_X", "Force_Y", "ae") for one in indicators]
-    assert _channels_of([*names, 7]) == [*np.repeat(["Force_X", "Force_Y", "ae"], 4), "7"]
+    channels, channel_of = channels_of([*names, 7])
+    assert [channels[i] for i in channel_of] == [*np.repeat(["Force_X", "Force_Y", "ae"], 4), "7"]
 
 
 def test_nasa_tools_on_the_other_material(real_data):

@@ -17,12 +17,13 @@ from .._atomic import atomic_writer
 from ._build import build
 from ._describe import describe
 from ._format_1 import read_format_1
+from ._from_format_1 import from_format_1
+from ._from_format_2 import from_format_2
 from ._inputs import channels_of, rate_of
-from ._migrations import from_format_1
 from ._names import untrusted
 from ._tree import Named, Stored, read_tree, walk, write_tree
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "sktoolwear.json"
 
 
@@ -151,6 +152,8 @@ def load_model(path: str | PathLike[str], *, trusted: Sequence[Any] = ()) -> Any
         with zipfile.ZipFile(path) as archive:
             is_first = info.format_version == 1
             tree = from_format_1(read_format_1(archive)) if is_first else read_tree(archive)
+        if info.format_version <= 2:
+            tree = from_format_2(tree)
         if not (unknown := untrusted(tree, trusted)):
             return build(tree)
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""Bring a tree of an earlier format up to date. Each migration is a pure function of the tree.
+"""Bring a tree of format 1 up to format 2. A migration is a pure function of the tree.
 
 The values written here are what the code of that format did. They never change.
 """

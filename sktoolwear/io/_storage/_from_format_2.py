@@ -1,0 +1,110 @@
+"""Bring a tree of format 2 up to format 3. The values written here never change.
+
+Building keeps only the attributes that a class declares, so those that are gone need no removal.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ._tree import Named, Stored, rewrite, with_state
+
+NEW_RULES = {
+    "knock_share": 0.85,
+    "clear_contrast": 2.6,
+    "most_unexplained": 0.6,
+    "crisp_unexplained": 0.45,
+    "crisp_share": 0.15,
+    "dip_share": 0.1,
+}
+
+
+def from_format_2(tree: Any) -> Any:
+    """Return the tree as format 3 would have stored it."""
+    return rewrite(tree, _with_todays_state)
+
+
+def _with_todays_state(node: Stored | Named) -> Stored | Named:
+    # By their attributes and not by their names, since a user may have subclassed the steps.
+    match node:
+        case Stored("engagement", state):
+            at_end = min(state["cut_end_share"], state["burst_share"])
+            needs_proof = state["witness_share"] > 0
+            return with_state(node, **NEW_RULES, cut_end_share=at_end, needs_proof=needs_proof)
+        case Stored("cut gauge"):
+            return with_state(node, lone_factor=1.5)
+        case Stored(state={"rules_": Stored("engagement")}):
+            return with_state(node, least_contrast_=1.0)
+        case Stored(state={"limits_": Stored("channel limits", limits), "names_": names}):
+            return _without(with_state(node, limits_=_limits(limits, names)), "repairs_")
+        case Stored(state={"gate_": Stored("gate", gate), "frames_": frames}):
+            shortest = node.state["min_frames_"] * gate["frame_size"] / node.state["fs"]
+            return with_state(
+                _without(node, "gate_"),
+                idling_=_idling(gate, shortest),
+                frame_size_=gate["frame_size"],
+                frames_=[samples for samples, _ in frames],
+                n_open_=len(frames),
+            )
+    return node
+
+
+def _without(node: Stored, part: str) -> Stored:
+    """Drop a part whose kind can no longer be built."""
+    return with_state(node, **{part: None})
+
+
+def _limits(old: dict[str, Any], names: list[str]) -> Stored:
+    """Keep the ranges. What clipping is usual was never measured, so none counts as a fault."""
+    n_channels, least, most = len(names), old["least_size"], old["most_size"]
+    factor = (500 * least / (most + 1e-30)).clip(6, 100)
+    most = np.where(most > 0, most, np.inf)
+    no_limit = np.full(n_channels, np.inf)
+    ranges = {
+        "channels": names,
+        "channel_of": np.tile(np.arange(n_channels), 2),
+        "smallest": np.r_[least, old["least_swing"]],
+        "largest": np.r_[most, no_limit],
+        "always_changes": np.zeros(2 * n_channels, bool),
+        "always_filled": np.zeros(2 * n_channels, bool),
+        "n_witnesses": 1,
+        "witness_share": 0.1,
+        "fault_factor": 15.0,
+    }
+    limits = {
+        "least_size": least / factor,
+        "most_size": most * factor,
+        "always_moves": ~old["may_clip"] & np.isnan(old["rails"]).all(axis=0),
+        "ranges": Stored("sensor ranges", ranges),
+        "loud": 100 * most,
+        "air": np.array([least, old["least_swing"]]) / old["air_factor"],
+        "most_railed": no_limit,
+        "most_flat": no_limit,
+        "most_sharpness": old["most_sharpness"],
+        "least_share_of_whole": 0.1,
+    }
+    return Stored("channel limits", limits)
+
+
+def _idling(gate: dict[str, Any], shortest: float) -> Stored:
+    """Merge each channel's two voters: the logarithm of its vibration, and its signed level."""
+    cutting_spread = gate["silence"] / 0.01
+    # Where vibration had no vote, it was alike in both states.
+    idle = np.array([np.log(cutting_spread), np.zeros_like(cutting_spread)])
+    rise = np.zeros_like(idle)
+    idle.flat[gate["voters"]] = gate["signs"] * gate["idle"]
+    rise.flat[gate["voters"]] = gate["signs"] * gate["load"]
+    channels = np.unique(gate["voters"] % len(cutting_spread))
+    (log_spread, level), (log_contrast, load) = idle[:, channels], rise[:, channels]
+    spread, magnitude = np.exp(log_spread), np.hypot(np.exp(log_spread + log_contrast), load)
+    idling = {
+        "rules": Stored("engagement", NEW_RULES | {"knock_seconds": shortest}),
+        "channels": channels,
+        "level": level,
+        "spread": spread,
+        "load": load,
+        "magnitude": magnitude,
+        "rate": gate["rate"],
+        "threshold": np.log((magnitude / spread).clip(1, 4)).mean() / 2,
+    }
+    return Stored("idling", idling)
