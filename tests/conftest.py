@@ -10,6 +10,7 @@ import pytest
 import torch
 from hypothesis import settings
 from safetensors.torch import save_file
+from sklearn import config_context
 
 from sktoolwear.datasets import make_milling
 from sktoolwear.nn import VGG16
@@ -30,6 +31,13 @@ def real_data():
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SKTOOLWEAR_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(params=[False, True], ids=["unrouted", "routed"])
+def routing(request):
+    """Run a test with scikit-learn's metadata routing off, and on."""
+    with config_context(enable_metadata_routing=request.param):
+        yield request.param
 
 
 @pytest.fixture

@@ -121,9 +121,14 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(CHECKED, expected_failed_checks=expected_failures)
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, routing):
     if hasattr(estimator, "module") and needs_training(estimator, check.func.__name__):
+        if routing:
+            pytest.skip("a long training passes no metadata that the short ones do not")
         estimator = clone(estimator).set_params(max_epochs=20, lr=0.01, batch_size=64)
+    if routing and isinstance(estimator, sk.PerWindowClassifier):
+        estimator = clone(estimator)
+        estimator.estimator[-1].set_fit_request(sample_weight=True)
     check(estimator)
 
 
@@ -181,7 +186,7 @@ def test_every_container_gives_one_answer(case, tmp_path):
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_a_shuffled_frame_gives_the_arrays_answers(case):
+def test_a_shuffled_frame_gives_the_arrays_answers(case, routing):
     X, y = data_for(case)
     frame = pd.DataFrame({"tool": "T1", "signal": object_series(X), 7: np.arange(N)})
     frame = frame.set_axis([5, 3, 3, 9, 0, 1, 5, 2])
@@ -247,7 +252,7 @@ def test_rows_are_independent_and_left_unchanged(case):
     assert_array_equal(X, before)
 
 
-def test_refit_forgets_the_first_fit(case):
+def test_refit_forgets_the_first_fit(case, routing):
     row = list(case.row)
     row[case.channel_axis] *= 2
     other, y = data_for(case, tuple(row), seed=1)
@@ -265,7 +270,7 @@ def test_pickle_and_save_model_keep_the_answers(case, tmp_path):
     assert_same(answer(loaded, X), expected, tolerance=0)
 
 
-def test_parallel_grid_search(case):
+def test_parallel_grid_search(case, routing):
     def to_table(X):  # local, so that workers get it by value
         return np.reshape(list(X), (len(X), -1))
 

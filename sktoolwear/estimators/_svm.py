@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
+from sklearn import config_context
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold, cross_val_predict
 from sklearn.svm import SVC
 from sklearn.utils import column_or_1d
@@ -79,7 +80,10 @@ class CalibratedSVC(SVC):
         step, is_counted = np.ceil(counts / MAX_ROWS_A_CLASS), is_own & (weights > 0)[:, None]
         thinned = weights * ((is_counted & (is_counted.cumsum(axis=0) % step == 0)) @ step)
         options = {"method": "decision_function", "params": {"sample_weight": thinned}}
-        scores = self._scores(cross_val_predict(plain, X, y, cv=PredefinedSplit(fold), **options))
+        # These weights are our own, so the caller's routing has no say in them.
+        with config_context(enable_metadata_routing=False):
+            margins = cross_val_predict(plain, X, y, cv=PredefinedSplit(fold), **options)
+        scores = self._scores(margins)
         targets = weights[:, None] * (len(y) * is_own + 2 / len(self.classes_))
 
         def loss(temperature: float) -> float:
