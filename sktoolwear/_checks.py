@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import r2_score
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from ._containers import from_polars
@@ -107,3 +108,9 @@ def labelled_pairs(y_true: Any, y_pred: Any) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError("No cut has a label, so there is nothing to score.")
     true, predicted = (np.array(np.asarray(y)[labelled].tolist()) for y in (y_true, y_pred))
     return true, predicted
+
+
+def labelled_r2(y_true: Any, y_pred: Any, sample_weight: Any) -> float:
+    """Return R² over the cuts that have a label."""
+    weights = None if sample_weight is None else labelled_pairs(y_true, sample_weight)[1]
+    return float(r2_score(*labelled_pairs(y_true, y_pred), sample_weight=weights))

@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.stats import truncnorm
-from sklearn.metrics import r2_score
 
-from .._checks import labelled_pairs
+from .._checks import labelled_r2
 from ._tracking import Tracker
 from ._tracks import Cuts
 from ._uncertainty import normal_quantile
@@ -101,11 +100,11 @@ class LifeTracker(Tracker):
             self._learn(X, replace(cuts, wear=np.where(is_worn, cuts.wear, shares)), is_worn)
         return self
 
-    def score(self, X: pd.DataFrame, y: Any) -> float:
+    def score(self, X: pd.DataFrame, y: Any, sample_weight: Any = None) -> float:
         """Return R² of the share of life, over the cuts of the tools that were worn out."""
         predicted = self.predict(X)
         cuts, position = self.reader_.read(X, self._read_labels(X, y))
-        return float(r2_score(*labelled_pairs(self._shares(cuts, X)[position], predicted)))
+        return labelled_r2(self._shares(cuts, X)[position], predicted, sample_weight)
 
     def _read_labels(self, X: pd.DataFrame, y: Any) -> np.ndarray:
         labels = super()._read_labels(X, y)

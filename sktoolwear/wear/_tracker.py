@@ -4,9 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score
 
-from .._checks import labelled_pairs
+from .._checks import labelled_r2
 from ._screen import without_slipped_labels
 from ._tracking import Tracker
 
@@ -134,6 +133,6 @@ class WearTracker(Tracker):
         self._learn(X, without_slipped_labels(cuts, self._tool_names(X)), labelled)
         return self
 
-    def score(self, X: pd.DataFrame, y: Any) -> float:
+    def score(self, X: pd.DataFrame, y: Any, sample_weight: Any = None) -> float:
         """Return R² over the cuts that have a reading."""
-        return float(r2_score(*labelled_pairs(y, self.predict(X))))
+        return labelled_r2(y, self.predict(X), sample_weight)

@@ -72,6 +72,14 @@ def test_long_lives_that_have_not_ended_count():
     assert abs(bias[0]) < bias[1] - 0.01
 
 
+def test_a_score_weighs_the_cuts_that_have_a_label():
+    frame, ends, _ = records(4, seed=0)
+    ends = ends & (frame["tool"] != frame["tool"].iloc[-1])
+    tracker, is_first = sk.LifeTracker().fit(frame, ends), frame["tool"] == frame["tool"].iloc[0]
+    expected = tracker.score(frame[is_first], ends[is_first])
+    assert tracker.score(frame, ends, sample_weight=1.0 * is_first) == pytest.approx(expected)
+
+
 def test_it_can_be_scored_in_cross_validation():
     frame, ends, _ = records(6, seed=0)
     scores = cross_val_score(sk.LifeTracker(), frame, ends, groups=frame["tool"], cv=GroupKFold(2))
