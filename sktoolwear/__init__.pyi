@@ -16,6 +16,7 @@ from .estimators._per_window import PerWindowClassifier as PerWindowClassifier
 from .estimators._resnet import MultiScaleResNetClassifier as MultiScaleResNetClassifier
 from .estimators._resnet import MultiScaleResNetRegressor as MultiScaleResNetRegressor
 from .estimators._svm import CalibratedSVC as CalibratedSVC
+from .estimators._transformed_target import TransformedTargetRegressor as TransformedTargetRegressor
 from .features._fft import FFTSpectrum as FFTSpectrum
 from .features._signal import SignalFeatures as SignalFeatures
 from .features._vgg16 import VGG16Features as VGG16Features

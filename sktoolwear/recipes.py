@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -57,7 +56,7 @@ def make_svm_pipeline(
     """
     if _is_wear(task):
         # SVR's tube and penalty are in the target's unit.
-        model = TransformedTargetRegressor(SVR(C=10), transformer=StandardScaler())
+        model = steps.TransformedTargetRegressor(SVR(C=10), transformer=StandardScaler())
     else:
         model = steps.CalibratedSVC(C=10, random_state=random_state)
     return Pipeline(

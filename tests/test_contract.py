@@ -85,7 +85,7 @@ EXEMPT = {
     "WearStager": "takes exactly one column",
 }
 CHECKED = [c.estimator for c in CASES if type(c.estimator).__name__ not in EXEMPT]
-CHECKED += [SELECTOR, sk.RankScaler(), sk.CalibratedSVC()]
+CHECKED += [SELECTOR, sk.RankScaler(), sk.CalibratedSVC(), sk.TransformedTargetRegressor()]
 SKORCH = {
     "check_no_attributes_set_in_init": "skorch sets history_ and its registries in __init__",
     "check_methods_subset_invariance": "float32 sums round by batch size; ours allows 1e-4",

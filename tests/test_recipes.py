@@ -1,11 +1,18 @@
 import threading
+from itertools import product
 
 import joblib
 import numpy as np
 import pytest
 from distributed import Client
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    LeaveOneGroupOut,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import Pipeline
 
 import sktoolwear as sk
@@ -57,6 +64,20 @@ def quick(model):
     cheap = {"max_epochs": 1, "n_scales": 32, "n_generations": 1, "n_estimators": 10}
     names = {key: key.partition("__")[2] for key in model.get_params()}
     return model.set_params(**{key: cheap[name] for key, name in names.items() if name in cheap})
+
+
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [*product(RECIPES, ["stage", "wear"]), ("wear_tracker", "wear"), ("life_tracker", "life")],
+)
+def test_a_recipe_is_cross_validated_by_tool(recipe, routing, name, task):
+    cuts = sk.datasets.make_milling(n_tools=4, n_cuts=6, fs=2000, duration=1, random_state=0)
+    frame = cuts.frame.assign(signal=list(cuts.data[:, :1]))
+    y = {"stage": np.arange(24) % 2, "wear": cuts.wear, "life": np.arange(24) % 6 == 5}[task]
+    model = quick(recipe(name, cuts.fs, **{"task": task} if name in RECIPES else {}))
+    groups = {"params": {"groups": cuts.groups}} if routing else {"groups": cuts.groups}
+    scores = cross_val_score(model, frame, y, cv=GroupKFold(2), error_score="raise", **groups)
+    assert np.isfinite(scores).all()
 
 
 def test_one_search_on_nasas_frame_holds_all_five(recipe, real_data):
