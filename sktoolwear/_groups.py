@@ -5,22 +5,25 @@ from typing import Any
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import clone
-from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+STACKS = StackingClassifier, StackingRegressor
+
 
 def fit_with_groups(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -> Any:
-    """Fit a clone of `model`, so that every nested step that can use `groups` gets them."""
+    """Fit a clone of `model`, and hand `groups` to the nested steps that can use them."""
     model = clone(model)
     for step in _fitted_to_all_rows(model):
-        # It keeps groups from its splitter: always with ensemble=False, else without routing.
-        if isinstance(step, CalibratedClassifierCV) and _splits_by_group(step.cv):
-            step.set_params(cv=list(step.cv.split(groups, y, groups)))
-    nested = [model, *model.get_params().values()]
-    calibrates = any(isinstance(step, CalibratedClassifierCV) for step in nested)
-    with config_context(enable_metadata_routing=calibrates or None):
+        # Some, like stacking and calibration, keep groups from their splitters even under routing.
+        if _splits_by_group(getattr(step, "cv", None)) and not _takes_groups(step):
+            step.set_params(cv=list(step.cv.split(X, y, groups)))
+    # Under routing, a stack hands all that it gets to its last estimator, which then fails.
+    has_stack = any(isinstance(part, STACKS) for part in [model, *model.get_params().values()])
+    routing = False if has_stack else _hides_a_taker(model) or None
+    with config_context(enable_metadata_routing=routing):
         return model.fit(X, y, **groups_for_fit(model, groups))
 
 
@@ -41,9 +44,7 @@ def groups_for_fit(estimator: Any, groups: np.ndarray) -> dict[str, np.ndarray]:
         own = {"groups": groups} if _splits_by_group(estimator.cv) else {}
         nested = groups_for_fit(estimator.estimator, groups)
         return own | {key: groups for key in nested if key != "groups"}
-    splitter = getattr(getattr(estimator, "train_split", estimator), "cv", None)
-    takes_groups = has_fit_parameter(estimator, "groups") or _splits_by_group(splitter)
-    return {"groups": groups} if takes_groups else {}
+    return {"groups": groups} if _takes_groups(estimator) else {}
 
 
 def weights_for_fit(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -74,6 +75,25 @@ def _fitted_to_all_rows(model: Any) -> list[Any]:
     if not isinstance(model, Pipeline):
         return [model]
     return [inner for _, step in model.steps for inner in _fitted_to_all_rows(step)]
+
+
+def _takes_groups(step: Any) -> bool:
+    """Tell a step of ours, a search or a network that `groups` can be handed to by name."""
+    splitter = getattr(getattr(step, "train_split", step if is_search(step) else None), "cv", None)
+    return has_fit_parameter(step, "groups") or _splits_by_group(splitter)
+
+
+def _hides_a_taker(model: Any) -> bool:
+    """Tell whether a use for groups lies inside an estimator that only routing gets through."""
+    if isinstance(model, Pipeline):
+        return any(_hides_a_taker(step) for _, step in model.steps)
+    if is_search(model):
+        return _hides_a_taker(model.estimator)
+    if _takes_groups(model) or not hasattr(model, "get_params"):
+        return False
+    return any(
+        _takes_groups(part) or _splits_by_group(part) for part in model.get_params().values()
+    )
 
 
 def _splits_by_group(splitter: Any) -> bool:
