@@ -95,9 +95,6 @@ SVM = {
     f"check_sample_weight_equivalence_on_{kind}_data": "repeated rows fall into other folds"
     for kind in ("dense", "sparse")
 }
-INSPECTOR = {
-    "check_estimators_dtypes": "cast to integers, a row is all zeros, and transform refuses it",
-}
 
 
 def needs_training(network, check_name):
@@ -111,8 +108,6 @@ def name_of(value):
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, sk.CutInspector):
-        return INSPECTOR
     if isinstance(estimator, sk.CalibratedSVC):
         return SVM
     if isinstance(estimator, sk.PerWindowClassifier):
