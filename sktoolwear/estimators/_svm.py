@@ -10,6 +10,8 @@ from sklearn import config_context
 from sklearn.model_selection import PredefinedSplit, StratifiedKFold, cross_val_predict
 from sklearn.svm import SVC
 from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import unique_labels
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 N_FOLDS = 3
 # A fit's time grows with the square of its rows, and one temperature needs few.
@@ -21,7 +23,7 @@ class CalibratedSVC(SVC):
     """:class:`~sklearn.svm.SVC` with probabilities, and with all of its parameters.
 
     The most probable class is always the predicted one. It is SVC's answer too, unless no class
-    beats all the others.
+    beats all the others. Unlike SVC, it can be fitted to a single class, and then predicts that.
 
     Attributes
     ----------
@@ -56,8 +58,14 @@ class CalibratedSVC(SVC):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit as :class:`~sklearn.svm.SVC` does, and then the temperature."""
+        self.temperature_ = 1.0
+        # A fold of whole machines may hold one class. A forest then answers with it, and so do we.
+        if y is not None and len(classes := unique_labels(y)) == 1:
+            validate_data(self, X, y, accept_sparse=True)
+            self.classes_ = classes
+            return self
         super().fit(X, y, sample_weight)
-        y, self.temperature_ = column_or_1d(y), 1.0
+        y = column_or_1d(y)
         is_own = y[:, None] == self.classes_
         weights = np.ones(len(y)) if sample_weight is None else np.full(len(y), sample_weight)
         counts = is_own[weights > 0].sum(axis=0)
@@ -94,6 +102,9 @@ class CalibratedSVC(SVC):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return each row's probability of each class, of shape ``(n_rows, n_classes)``."""
+        check_is_fitted(self, "classes_")
+        if len(self.classes_) == 1:
+            return np.ones((validate_data(self, X, accept_sparse=True, reset=False).shape[0], 1))
         pairwise = copy(self).set_params(decision_function_shape="ovo").decision_function(X)
         return softmax(self._scores(pairwise) / self.temperature_, axis=1)
 

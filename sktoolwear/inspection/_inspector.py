@@ -16,7 +16,7 @@ from .._containers import INSPECTION, object_array
 from .._rows import Rows
 from ..preprocessing._spikes import bridge, surroundings
 from ._limits import Limits
-from ._measures import Gauge, Measures
+from ._measures import SPIKE_WIDTH, Gauge, Measures
 from ._sensors import MAX_FAULTY_SHARE, listed
 
 MAX_REFERENCES = 300
@@ -65,10 +65,13 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
 
     Notes
     -----
-    A channel is faulty if its size or its swing is 15 times below that of the training cuts, if it
-    is 100 times louder, if it holds one value for far longer than they do, or if it has a lone
+    A channel is faulty if its size or its swing is 6 times below that of the training cuts, if it
+    is 100 times louder, if it clips or stands still far more than they do, or if it has a lone
     spike. A cut scores minus its distance to the nearest reference, the RMS difference of their
     logarithmic amplitudes; a fault adds twice `offset_`.
+
+    A refusal takes a size 100 times outside the range of all training cuts, faulty ones included.
+    Where those differ by a factor ``r`` of over 5, it takes ``max(500 / r, 6)`` times.
 
     Examples
     --------
@@ -154,9 +157,8 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
             names the channel and the finding.
         """
         rows = self._read_fitted(X)
-        table = [("ok", "")] * len(rows)
-        for row, found in self._judge(rows)[1].items():
-            table[row] = found["status"], found["detail"]
+        findings, sound = self._judge(rows)[1], _finding("ok", "")
+        table = [findings.get(row, sound) for row in range(len(rows))]
         return pd.DataFrame(table, columns=["status", "detail"], index=rows.index)
 
     def score_samples(self, X: Any) -> np.ndarray:
@@ -284,7 +286,9 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         for row, channel in spiked:
             cut = np.array(outputs[row])
             distance = np.abs(cut[channel] - cuts.centre[row, channel])
-            height = np.maximum(2 * surroundings(distance), cuts.lone[row, channel])
+            height = np.maximum(
+                2 * surroundings(distance, width=SPIKE_WIDTH), cuts.lone[row, channel]
+            )
             bridge(cut[channel], distance > height)
             outputs[row] = cut
         return self._wrap(rows, outputs)

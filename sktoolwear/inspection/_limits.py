@@ -37,16 +37,17 @@ class Limits(Part, kind="channel limits"):
     def __init__(self, cuts: Measures, names: list[str]) -> None:
         channel_of = np.tile(np.arange(len(names)), 2)
         self.ranges = SensorRanges(_magnitudes(cuts), names, channel_of, np.zeros(len(cuts.size)))
-        # A dead sensor may keep its offset, so one of the two is enough, if it is far out.
-        self.ranges.n_witnesses, self.ranges.fault_factor = 1, OUTLIER_FACTOR / 2
+        # A dead sensor may keep its offset, so one of the two is enough.
+        self.ranges.n_witnesses = 1
         smallest, largest = self.ranges.smallest[: len(names)], self.ranges.largest[: len(names)]
         self.loud = CERTAIN_FACTOR * largest
 
+        # A flag, a setpoint or a slowly logged channel may hold any value for a whole cut.
+        is_lively = np.median(cuts.flat, axis=0) < 0.5
+        self.always_moves = is_lively & (cuts.top > cuts.bottom).all(axis=0)
         factor = (UNIT_FACTOR * smallest / largest).clip(LEAST_CERTAIN_FACTOR, CERTAIN_FACTOR)
-        self.least_size = self._size(cuts).min(axis=0) / factor
+        self.least_size = is_lively * self._size(cuts).min(axis=0) / factor
         self.most_size = np.maximum(cuts.size.max(axis=0), largest) * factor
-        # A channel that often holds one value, like a slowly logged one, may do so for a whole cut.
-        self.always_moves = cuts.flat.max(axis=0) < 0.5
 
         # One or two channels prove less.
         air_factor = AIR_FACTOR if len(names) > 2 else 2 * AIR_FACTOR
@@ -104,4 +105,4 @@ class Limits(Part, kind="channel limits"):
 
 def _magnitudes(cuts: Measures) -> np.ndarray:
     # The swing of a clipped channel says nothing about its sensor's gain.
-    return np.hstack([cuts.size, np.where(cuts.railed > 0.5, np.nan, cuts.swing)])
+    return np.hstack([cuts.size, np.where(cuts.railed > LEAST_SHARE, np.nan, cuts.swing)])

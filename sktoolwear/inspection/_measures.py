@@ -9,11 +9,13 @@ from scipy.ndimage import minimum_filter1d
 
 from .._fitted import Part
 from .._recording import Origin
-from ..preprocessing._spikes import surroundings
+from ..preprocessing._spikes import MAX_SPIKE_WIDTH, surroundings
 
 TINY = 1e-30
 # A spike may straddle two blocks. What shows in a third is signal.
 LASTING_BLOCKS = 3
+# A lone spike may be wider than those that `OutlierClipper` removes wherever it finds them.
+SPIKE_WIDTH = 2 * MAX_SPIKE_WIDTH
 
 
 class Measures(NamedTuple):
@@ -65,7 +67,9 @@ class Gauge(Part, kind="cut gauge"):
         sharpness = np.ones(len(channels))
         for row in np.flatnonzero((deviations[:, -1] > lone) & is_long):
             distance = np.abs(channels[row] - centre[row])
-            sharpness[row] = distance.max() / (surroundings(distance)[distance.argmax()] + TINY)
+            # A blip on a channel that stands still, at its rail for example, is no spike.
+            around = surroundings(distance, width=SPIKE_WIDTH)[distance.argmax()] or np.inf
+            sharpness[row] = distance.max() / around
         return np.array([centre, swing, size, lone, railed * is_long, flat, sharpness, *ends])
 
     def rise_within(self, cut: np.ndarray, origin: Origin | None) -> np.ndarray:

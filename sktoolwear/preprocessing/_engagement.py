@@ -130,23 +130,21 @@ def _otsu_threshold(values: np.ndarray) -> float:
     ordered = np.sort(values)
     below = np.arange(1, len(ordered))
     separation = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
-    return float(ordered[separation.argmax()])
+    return ordered[separation.argmax()]
 
 
 def _is_transient(loud: np.ndarray, block_seconds: float, rules: Rules) -> bool:
     """Tell impacts, knocks and bursts from cuts, which last."""
-    runs = true_runs(loud)
-    longest = np.diff(runs).max(initial=0)
+    longest = np.diff(true_runs(loud)).max(initial=0)
     if longest * block_seconds < rules.knock_seconds:
         return longest < rules.knock_share * len(loud)
-    is_cut_short = len(runs) == 1 and (loud[0] or loud[-1])
-    rare = rules.cut_end_share if is_cut_short else rules.burst_share
+    rare = rules.cut_end_share if loud[0] or loud[-1] else rules.burst_share
     return longest * block_seconds < rules.burst_seconds and loud.mean() < rare
 
 
 def _is_idling(loud: np.ndarray, rules: Rules) -> bool:
     """Tell whether the loud blocks are the ends around a quieter cut."""
-    n_ends = int(loud[0]) + int(loud[-1])
+    n_ends = loud[[0, -1]].sum()
     most = rules.both_ends_share if n_ends == 2 else rules.one_end_share
     return len(true_runs(loud)) == n_ends and loud.mean() < most
 
@@ -182,11 +180,20 @@ def _needed_contrast(activity: np.ndarray, loud: np.ndarray, rules: Rules) -> fl
     high, low = activity[loud].mean(), activity[~loud].mean()
     scatter = np.std(activity - np.where(loud, high, low))
     unexplained = scatter / activity.std()
-    if unexplained < rules.crisp_unexplained and scatter < rules.crisp_share * (high - low):
-        return rules.min_contrast
-    is_dip = loud[0] and loud[-1] and loud.mean() > 1 - rules.dip_share
-    most_unexplained = rules.crisp_unexplained if is_dip else rules.most_unexplained
-    return rules.clear_contrast if unexplained < most_unexplained else np.inf
+    is_recurring = len(true_runs(~loud)) > 2
+    if unexplained < rules.crisp_unexplained:
+        # A machine that keeps coming back to one floor is idling, however its cuts differ.
+        unevenness = activity[~loud].std() if is_recurring else scatter
+        is_crisp = unevenness < rules.crisp_share * (high - low)
+        # A faint contrast never costs most of a recording.
+        if is_crisp and loud.mean() > 0.5:
+            return 0 if is_recurring else rules.min_contrast
+        return rules.clear_contrast
+    if loud[0] and loud[-1] and loud.mean() > 1 - rules.dip_share:
+        return np.inf
+    if unexplained < rules.most_unexplained:
+        return rules.clear_contrast
+    return np.inf if is_recurring else rules.sure_contrast
 
 
 def _centre_and_scatter(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,10 @@ class Idling(Part, kind="idling"):
         idle_level, idle_spread = np.median(frames[..., ~found.is_cutting], axis=-1)
         cutting_level, cutting_spread = np.median(frames[..., found.is_cutting], axis=-1)
         load = cutting_level - idle_level
-        load *= np.abs(load) > cutting_spread
+        # A level without noise is a controller's: a flag follows the cut, a setpoint does not.
+        with np.errstate(invalid="ignore"):
+            explained = np.corrcoef(found.is_cutting, frames[0])[0, 1:] ** 2
+        load *= ((idle_spread > 0) | (explained > 0.5)) & (np.abs(load) > cutting_spread)
         magnitude = np.hypot(cutting_spread, load)
         self = cls(rules, channels, idle_level, idle_spread, load, magnitude, rate)
         self.threshold = self.threshold_share * self._activity(self.magnitude)
@@ -76,5 +79,5 @@ class Idling(Part, kind="idling"):
         return np.maximum(self.spread, silence) + np.finfo(float).tiny
 
     def _activity(self, magnitude: np.ndarray) -> float:
-        ratio = np.minimum(np.maximum(magnitude / self._floor(), 1), self.rules.full_contrast)
-        return np.log(ratio).sum() / len(ratio)
+        ratio = (magnitude / self._floor()).clip(1, self.rules.full_contrast)
+        return np.log(ratio).mean()

@@ -60,6 +60,8 @@ class Rules(Part, kind="engagement"):
     crisp_share: float = 0.15
     # A dip in mid-recording of under this share must leave as little, at any contrast.
     dip_share: float = 0.1
+    # At this contrast a single cut may be uneven, and counts even among steady pieces.
+    sure_contrast: float = 8.0
     # Somewhere, the signal changes by `min_contrast` within this share.
     edge_share: float = 0.04
     # A state holds still if it moves by less than this share of the change.

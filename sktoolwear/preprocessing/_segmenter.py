@@ -15,13 +15,11 @@ from ._engagement import Pass, find_bounds_by_difference, find_passes
 from ._envelope import judged
 from ._rules import Rules
 
-# That cutting is quieter than idling is learnt from this many cuts or more, where all show it.
-MIN_QUIET_CUTS = 3
 # A cut damps the machine by this factor at most. What is quieter still is a pause.
 MAX_QUIET_FACTOR = 6.0
 QUIETER = Rules(needs_proof=False, both_ends_share=1.0, one_end_share=1.0)
-# Among steady pieces, a quiet stretch is idling only beside a cut that is this many times louder.
-CONTRAST_AMONG_STEADY = 8.0
+# If more of the training recordings than this hold no idling, they are all taken for steady pieces.
+STEADY_SHARE = 1 / 3
 N_ORIGIN_SAMPLES = 256
 
 
@@ -60,8 +58,8 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     n_times_ : int or None
         The length of each output cut, in samples.
     least_contrast_ : float
-        How many times louder than idling a cut must be, beyond what `rules_` ask. It is 8 if most
-        training recordings are steady pieces without idling, and otherwise 1.
+        How many times louder than idling a cut must be, beyond what `rules_` ask. It is 8 if over a
+        third of the training recordings are steady pieces without idling, and otherwise 0.
     rules_ : object
         The thresholds that tell idling from cutting. A stored model keeps those of its fit.
     n_channels_in_ : int
@@ -91,7 +89,7 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     """
 
     n_times_: int | None
-    least_contrast_: float = 1.0
+    least_contrast_: float = 0.0
     rules_: Rules
     _parameter_constraints = {
         "fs": [POSITIVE],
@@ -163,12 +161,13 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         """Fit, and return the cuts' passes."""
         self.rules_ = self._stated_rules()
         found = self._passes(rows, self.rules_)
-        are_quiet = len(rows) >= MIN_QUIET_CUTS and all(map(_has_loud_ends, found, rows.shapes))
+        # One or two recordings with loud ends may just as well hold a pause.
+        are_quiet = len(rows) > 2 and all(map(_has_loud_ends, found, rows.shapes))
         if self.cutting == "auto" and are_quiet:
             self.rules_ = replace(QUIETER)
             found = self._passes(rows, self.rules_)
-        is_steady = self.cutting == "auto" and 2 * found.count([]) > len(found)
-        self.least_contrast_ = CONTRAST_AMONG_STEADY if is_steady else 1.0
+        is_steady = self.cutting == "auto" and found.count([]) > STEADY_SHARE * len(found)
+        self.least_contrast_ = self.rules_.sure_contrast if is_steady else 0.0
         passes = self._kept(rows, found)
         self.n_times_ = None
         if self.duration == "auto":
@@ -190,9 +189,8 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         length = self.n_times_ or n_times
         if n_times < length and self.duration != "auto":
             raise UnusableCutError(
-                f"is too short: it has {n_times} samples ({n_times / self.fs:g} s), and "
-                f"duration={self.duration!r} keeps {length} ({length / self.fs:g} s). Set a "
-                "shorter duration or duration=None, or leave the cut out."
+                f"is too short: it lasts {n_times / self.fs:g} s, and duration={self.duration!r}. "
+                "Set a shorter duration or duration=None, or leave the cut out."
             )
         return n_channels, min(length, n_times)
 

@@ -16,6 +16,7 @@ def split_cuts(
     channels: list[int] | None = None,
     min_duration: float = 0.2,
     min_gap: float = 0.1,
+    has_pauses: bool = False,
     return_bounds: bool = False,
 ) -> Any:
     """Find the separate cuts in a recording, as :class:`~sktoolwear.CutSegmenter` finds one.
@@ -33,6 +34,9 @@ def split_cuts(
     min_gap : float, default=0.1
         About the shortest pause, in seconds, that parts two cuts. Raise it if a slow cutter's
         teeth are taken for cuts.
+    has_pauses : bool, default=False
+        Whether you know that the machine idles in the recording. Its quieter stretches are then
+        pauses, even where they look like a lighter load.
     return_bounds : bool, default=False
         Whether to return the sample indices too.
 
@@ -58,7 +62,7 @@ def split_cuts(
     signal = rows.items[0]
     for start in range(0, signal.shape[1], BATCH_VALUES):
         check_finite(signal[:, start : start + BATCH_VALUES], "The recording", start)
-    rules = Rules(min_gap=min_gap, knock_seconds=min_duration)
+    rules = Rules(min_gap=min_gap, knock_seconds=min_duration, needs_proof=not has_pauses)
     bounds = find_cuts(signal[judged(channels, len(signal))], fs, rules)
     cuts = rows.as_recordings([signal[:, start:stop] for start, stop in bounds])
     return (cuts, bounds) if return_bounds else cuts

@@ -161,7 +161,7 @@ class CutStream(ReadsCuts, BaseEstimator):
                 "the cuts that the stream finds, or fit to a recording with clear pauses.",
                 stacklevel=2,
             )
-        longest = max(MAX_SECONDS * self.fs, MAX_LENGTH_FACTOR * np.diff(cuts).max() * size)
+        longest = max(MAX_SECONDS * self.fs, MAX_LENGTH_FACTOR * max(cuts) * size)
         self.max_frames_ = math.ceil(((self.max_duration or 0) * self.fs or longest) / size)
         self.overdue_frames_ = math.ceil(2 * signal.shape[1] / size / len(cuts))
         self.n_channels_in_, self.channel_names_in_ = len(signal), rows.channel_names
@@ -257,15 +257,15 @@ class CutStream(ReadsCuts, BaseEstimator):
                 "are several cuts between louder idling, fit the stream again."
             )
 
-    def _find_cuts(self, statistics: np.ndarray, rules: Rules) -> tuple[Idling | None, np.ndarray]:
-        """Return the idling in some frames, and the cuts' bounds among them."""
+    def _find_cuts(self, statistics: np.ndarray, rules: Rules) -> tuple[Idling | None, list]:
+        """Return the idling in some frames, and the number of frames in each cut."""
         found = find_engagement(statistics, self.frame_size_ / self.fs, rules)
-        runs = true_runs(found.is_cutting if found else np.zeros(0, bool))
-        cuts = runs[np.diff(runs)[:, 0] >= self.min_frames_]
-        if found is None or not len(cuts):
-            return None, cuts
+        runs = true_runs(found.is_cutting).tolist() if found else []
+        lengths = [stop - start for start, stop in runs if stop - start >= self.min_frames_]
+        if not (found and lengths):
+            return None, lengths
         # Slower than the entry into a cut, and faster than drift.
-        return Idling.of(statistics, found, rules, min(1.0, 2 / np.median(np.diff(cuts)))), cuts
+        return Idling.of(statistics, found, rules, min(1.0, 2 / np.median(lengths))), lengths
 
     def _shortest(self, gap: float) -> float:
         return self.min_duration or max(gap, 2 * USUAL_GAP)

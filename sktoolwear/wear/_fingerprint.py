@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, is_outlier_detector
 
 from .._fitted import Part, stored_names
 
-# What a step notes about the frame that it was fitted on. None of it changes a clear cut.
+# What a step notes about the frame that it was fitted on. Only a segmenter's least contrast can
+# change a feature, and only that of a cut whose idling is in doubt.
 FRAME_ATTRIBUTES = {"feature_names_in_", "channel_names_in_", "least_contrast_"}
 
 

@@ -63,3 +63,9 @@ def test_thinned_folds_find_about_the_same_temperature(rng, monkeypatch):
     thinned = sk.CalibratedSVC().fit(X, y).temperature_
     assert thinned != whole
     assert thinned == pytest.approx(whole, rel=0.3)
+
+
+def test_a_single_class_is_predicted():
+    model = sk.CalibratedSVC().fit([[0], [1], [2]], ["sound"] * 3)
+    assert model.predict([[1], [9]]).tolist() == ["sound"] * 2
+    assert model.predict_proba([[9]]).tolist() == [[1]]

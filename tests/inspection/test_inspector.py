@@ -117,6 +117,30 @@ def test_a_rare_quiet_class_is_answered(rng):
     assert_allclose(inspector.transform(cuts[40:]), cuts[40:], rtol=1e-6)
 
 
+@pytest.mark.parametrize("width", [1, 3, 6])
+def test_a_lone_spike_of_a_few_samples_is_bridged(rng, width):
+    cuts = rng.normal(size=(9, 1, 4000))
+    cuts[8, 0, 2000 : 2000 + width] = -9999
+    assert np.abs(sk.CutInspector(FS).fit(cuts[:8]).transform(cuts[8:])).max() < 5
+
+
+def test_a_controllers_values_may_change_as_they_like(rng):
+    def cuts_with(setpoint):
+        return np.stack([rng.normal(size=(6, 2000)), np.zeros((6, 2000)) + setpoint], axis=1)
+
+    inspector = sk.CutInspector(FS).fit(cuts_with(1200))
+    for setpoint in (0, 1, 1200 + (np.arange(2000) == 900)):
+        new = cuts_with(setpoint).astype(np.float32)
+        assert_array_equal(inspector.transform(new), new)
+
+
+def test_a_channel_that_sometimes_saturates_may_not_be_stuck(rng):
+    cuts = rng.normal(size=(20, 1, 2000)) + np.arange(20)[:, None, None] * (np.arange(2000) > 300)
+    inspector = sk.CutInspector(FS).fit(cuts.clip(max=12))
+    with pytest.raises(ValueError, match="ch0 is stuck at one value"):
+        inspector.transform(np.full((1, 1, 2000), 7))
+
+
 def test_a_dropout_is_named(one_of_each):
     train, new = one_of_each
     cut = np.array(new["signal"][40])

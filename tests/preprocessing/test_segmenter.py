@@ -153,6 +153,26 @@ def test_pockets_are_kept_whole(real_data):
     assert all([cut.shape for cut in split_cuts(one, 300)] == [one.shape] for one in pockets)
 
 
+def test_faint_cuts_between_pauses_at_one_floor_are_split(rng):
+    time = np.arange(25_000)
+    cuts = time % 3000 >= 1000
+    power = 2 + cuts * (1 + 0.5 * np.sin(time / 200)) + 0.03 * rng.normal(size=len(time))
+    vibration = rng.normal(size=len(time)) * (1 + cuts * (1 + time // 3000 % 2))
+    for signal in (power, vibration):
+        bounds = split_cuts(signal, FS, return_bounds=True)[1]
+        assert bounds == pytest.approx(3000 * np.arange(8)[:, None] + [1000, 3000], abs=150)
+
+
+def test_the_caller_may_vouch_for_pauses():
+    swinging = (1 + 0.5 * np.sin(np.arange(N) / 400)) * recording([0, N], [1, 1])
+    assert [len(split_cuts(swinging, FS, has_pauses=known)) for known in (False, True)] == [1, 4]
+
+
+def test_nasas_uneven_vibration_still_loses_its_idling(real_data):
+    runs = load_nasa_milling(real_data / "nasa-milling", channels=[2, 3])
+    assert (CutSegmenter(runs.fs).find_bounds(runs.data)[:, 0] > 0).mean() > 0.95
+
+
 def test_a_recording_shorter_than_any_cut_is_split_into_itself(rng):
     assert [cut.shape for cut in split_cuts(rng.normal(size=1024), 50_000)] == [(1, 1024)]
 

@@ -215,6 +215,15 @@ def test_a_long_cut_of_varying_load_stays_whole():
         assert len(found(CutStream(FS).fit(machine(3)[0]), signal)[0]) == 1
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_controllers_channel_hides_no_cut(seed):
+    def with_tool_number(n_cuts):
+        vibration = machine(n_cuts, 10, seed=seed)[0][0] - 100
+        return np.array([vibration, 1 + (np.arange(len(vibration)) - 300).clip(0) // (2 * PERIOD)])
+
+    assert_every_cut(CutStream(FS).fit(with_tool_number(4)), with_tool_number(8))
+
+
 def test_fit_says_so_where_the_segmenter_sees_no_idling():
     swinging = machine(5, vibration=1)[0] - 100
     swinging *= 1 + 0.5 * np.sin(np.arange(5 * PERIOD) / 500)

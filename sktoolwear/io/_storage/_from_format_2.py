@@ -16,6 +16,7 @@ NEW_RULES = {
     "crisp_unexplained": 0.45,
     "crisp_share": 0.15,
     "dip_share": 0.1,
+    "sure_contrast": 8.0,
 }
 
 
@@ -34,7 +35,7 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
         case Stored("cut gauge"):
             return with_state(node, lone_factor=1.5)
         case Stored(state={"rules_": Stored("engagement")}):
-            return with_state(node, least_contrast_=1.0)
+            return with_state(node, least_contrast_=0.0)
         case Stored(state={"limits_": Stored("channel limits", limits), "names_": names}):
             return _without(with_state(node, limits_=_limits(limits, names)), "repairs_")
         case Stored(state={"gate_": Stored("gate", gate), "frames_": frames}):
@@ -105,6 +106,6 @@ def _idling(gate: dict[str, Any], shortest: float) -> Stored:
         "load": load,
         "magnitude": magnitude,
         "rate": gate["rate"],
-        "threshold": np.log((magnitude / spread).clip(1, 4)).mean() / 2,
+        "threshold": 0.4 * np.log((magnitude / spread).clip(1, 4)).mean(),
     }
     return Stored("idling", idling)
