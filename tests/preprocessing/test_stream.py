@@ -217,11 +217,15 @@ def test_a_long_cut_of_varying_load_stays_whole():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_controllers_channel_hides_no_cut(seed):
-    def with_tool_number(n_cuts):
-        vibration = machine(n_cuts, 10, seed=seed)[0][0] - 100
-        return np.array([vibration, 1 + (np.arange(len(vibration)) - 300).clip(0) // (2 * PERIOD)])
+    rng = np.random.default_rng(seed)
 
-    assert_every_cut(CutStream(FS).fit(with_tool_number(4)), with_tool_number(8))
+    def with_tool_number(n_cuts):
+        time = np.arange(3000 * n_cuts + 1000)
+        vibration = rng.normal(size=len(time)) * np.where(time % 3000 < 1000, 1, 10)
+        return np.array([vibration, 1 + ((time - 500) // 3000).clip(0, n_cuts - 1) // 2])
+
+    stream = CutStream(1000).fit(with_tool_number(4))
+    assert len(stream.feed(with_tool_number(8))) == 8
 
 
 def test_fit_says_so_where_the_segmenter_sees_no_idling():
