@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import rfft
+from scipy.fft import prev_fast_len, rfft
 from scipy.ndimage import minimum_filter1d
 
 from .._fitted import Part
@@ -92,8 +92,9 @@ class Gauge(Part, kind="cut gauge"):
         if turn:
             length = min(max(int(self.n_turns * turn), length), self.max_piece)
             n_bands = max(self.n_orders, (n_teeth or 0) + 1)
-        piece = cut[:, max(0, (cut.shape[1] - length) // 2) :][:, :length].astype(float)
-        window, bands = _window_and_bands(piece.shape[1], turn, n_bands)
+        length = prev_fast_len(min(length, cut.shape[1]), real=True)
+        piece = cut[:, (cut.shape[1] - length) // 2 :][:, :length].astype(float)
+        window, bands = _window_and_bands(length, turn, n_bands)
         power = np.abs(rfft((piece - piece.mean(axis=1, keepdims=True)) * window)) ** 2 @ bands
         return np.log(power + 1e-6 * power.max(axis=1, keepdims=True) + TINY).ravel() / 2
 
