@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 
 import sktoolwear as sk
 from sktoolwear.datasets import load_nasa_milling, make_milling
@@ -14,7 +15,14 @@ def main(path: str | None = None) -> None:
     cuts = (
         load_nasa_milling(path, channels=[0, 1, 2, 3, 4]) if path else make_milling(random_state=0)
     )
-    print(f"{cuts.DESCR}\n\nWear stages of {len(cuts.data)} cuts, one unseen tool at a time:")
+    print(cuts.DESCR)
+    # The doubtful cuts are listed here once, and not again for each fit.
+    warnings.filterwarnings("ignore", ".*cuts are doubtful")
+    steady = sk.CutSegmenter(cuts.fs, duration=None).fit_transform(cuts.frame)
+    found = sk.CutInspector(cuts.fs).fit(steady).inspect(steady)
+    for row, detail in found.loc[found["status"] != "ok", "detail"].items():
+        print(f"Cut {row} is doubtful: {detail}.")
+    print(f"\nWear stages of {len(cuts.data)} cuts, one unseen tool at a time:")
     models = {
         "Hi-MDTCN": sk.make_hi_mdtcn_pipeline(cuts.fs, random_state=0),
         "SVM": sk.make_svm_pipeline(cuts.fs),
