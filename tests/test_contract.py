@@ -17,9 +17,9 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import estimator_checks_generator, parametrize_with_checks
 
 import sktoolwear as sk
-from sktoolwear._containers import object_series
-from sktoolwear._fitted import stored_names
-from sktoolwear._recording import as_recording
+from sktoolwear._core.recording import as_recording
+from sktoolwear._core.stored import stored_names
+from sktoolwear._core.tables import object_series
 from sktoolwear.io import load_model, save_model
 
 FS, N = 1000, 8

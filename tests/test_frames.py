@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import sktoolwear as sk
-from sktoolwear._containers import object_series
-from sktoolwear._recording import ChannelName, as_recording
+from sktoolwear._core.recording import ChannelName, as_recording
+from sktoolwear._core.tables import object_series
 from sktoolwear.evaluation import compare
 from sktoolwear.io import read_signal, split_cuts
 

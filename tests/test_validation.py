@@ -8,7 +8,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
 
 import sktoolwear as sk
-from sktoolwear import _memory
+from sktoolwear._core import resources
 
 
 def test_a_2d_array_is_one_channel(rng):
@@ -106,8 +106,8 @@ def test_a_containers_limit_counts(tmp_path, monkeypatch, controller, limit, use
         (group := tmp_path / controller / name).mkdir(parents=True)
         (group / limit).write_text(f"{value}\n")
         (group / "memory.stat").write_text(f"{used} 100000000\nfile 190000000\n")
-    monkeypatch.setattr(_memory, "OWN_GROUPS", tmp_path / "cgroup")
-    monkeypatch.setattr(_memory, "GROUPS", tmp_path)
-    _memory.check_fits_in_memory(45_000_000, "The job")
+    monkeypatch.setattr(resources, "OWN_GROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(resources, "GROUPS", tmp_path)
+    resources.check_fits_in_memory(45_000_000, "The job")
     with pytest.raises(MemoryError, match=r"0\.2 GB is free"):
         sk.ChannelScaler().fit(np.ones((1, 1, 9))).transform(np.broadcast_to(1, (70, 1, 10**6)))

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from .._containers import object_series
-from .._recording import as_recording
-from ..wear._stager import stages_of
+from .._core.recording import as_recording
+from .._core.tables import object_series
+from ..wear import stages_of
 
 
 def make_bunch(

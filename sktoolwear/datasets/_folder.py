@@ -11,19 +11,27 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from .._compat import StrOptions, validate_params
-from .._recording import ChannelName
+from .. import WearStager
+from .._core.compat import StrOptions, validate_params
+from .._core.recording import ChannelName
 from ..io._columns import Options, Rate
 from ..io._units import unit_factor
-from ..wear._stager import WearStager
+from ..io.cache import read_cached
+from ..io.labels import (
+    Labels,
+    check_columns,
+    check_lives,
+    find_recordings,
+    is_label_table,
+    match_files,
+    numbers_in,
+    numbers_or_text,
+    read_labels,
+    trace_lives,
+    unlisted_files,
+)
 from ._bunch import make_bunch
-from ._cache import read_cached
-from ._labels import Labels, is_label_table, numbers_or_text, read_labels
-from ._lives import check_lives, trace_lives
-from ._matching import find_recordings, match_files, unlisted_files
-from ._names import numbers_in
 from ._problems import MAX_LISTED, raise_problems
-from ._roles import check_columns
 
 # Running in ends near 0.1 mm, and ISO 3685 and ISO 8688 end a tool's life at 0.3 mm.
 DEFAULT_THRESHOLDS = (0.1, 0.3)

@@ -12,9 +12,9 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 from sklearn.utils import Bunch
 
-from .._checks import select_channels
+from .._core.checks import select_channels
+from ..io.cache import cache_folder
 from ._bunch import make_bunch
-from ._cache import cache_folder
 
 URL = "https://phm-datasets.s3.amazonaws.com/NASA/3.+Milling.zip"
 CHECKSUM = "md5:4da3afb0aa50cb3dcdd8e20ed1ed1c7c"

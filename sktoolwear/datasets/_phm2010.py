@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from ..io._signal import read_signal
+from ..io import read_signal
+from ..io.cache import read_cached
 from ._bunch import make_bunch
-from ._cache import read_cached
 from ._problems import raise_problems
 
 CHANNELS = ("force_x", "force_y", "force_z", "vibration_x", "vibration_y", "vibration_z", "ae_rms")

@@ -9,11 +9,10 @@ import pandas as pd
 from scipy.signal import iirpeak, lfilter
 from sklearn.utils import Bunch, check_random_state
 
-from .._base import COUNT, POSITIVE, map_threads
-from .._checks import select_channels
-from .._compat import Interval, validate_params
-from .._containers import object_series
-from .._memory import check_fits_in_memory
+from .._core.checks import COUNT, POSITIVE, select_channels
+from .._core.compat import Interval, validate_params
+from .._core.resources import check_fits_in_memory, map_threads
+from .._core.tables import object_series
 from ._bunch import make_bunch
 from ._phm2010 import CHANNELS, N_TEETH, RPM
 

@@ -10,8 +10,8 @@ import torch
 from skorch.dataset import Dataset, ValidSplit
 from torch.utils.data import DataLoader, RandomSampler, Subset
 
-from .._rows import Rows
-from .._torch import to_tensor
+from .._core.collection import CutCollection
+from .._core.devices import to_tensor
 
 
 class RowDataset(Dataset):
@@ -20,7 +20,9 @@ class RowDataset(Dataset):
     A weighted cut comes as ``{"X": cut, "sample_weight": weight}``, which is skorch's convention.
     """
 
-    def __init__(self, rows: Rows, targets: np.ndarray, weights: np.ndarray | None = None) -> None:
+    def __init__(
+        self, rows: CutCollection, targets: np.ndarray, weights: np.ndarray | None = None
+    ) -> None:
         if len(rows) != len(targets):
             raise ValueError(f"X has {len(rows)} cuts, but y has {len(targets)} values.")
         shapes = rows.shapes

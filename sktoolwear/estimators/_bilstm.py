@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._validation import SEQUENCES
+from .._core.reading import SEQUENCES
 from ..nn import BiLSTM
 from ._network import Network, with_network_parameters
 from ._targets import NetworkClassifier, NetworkRegressor

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._rows import Shape
-from .._validation import SIGNALS, Layout
+from .._core.collection import Shape
+from .._core.reading import SIGNALS, Layout
 from ..nn import CNN, RNN, Transformer
 from ._network import with_network_parameters
 from ._targets import NetworkClassifier

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._validation import TABLE
+from .._core.reading import TABLE
 from ..nn import Dense
 from ._network import Network, with_network_parameters
 from ._targets import NetworkClassifier, NetworkRegressor

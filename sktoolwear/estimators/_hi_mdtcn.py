@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._checks import check_channels
-from .._validation import WINDOWS
+from .._core.checks import check_channels
+from .._core.reading import WINDOWS
 from ..nn import HiMDTCN
 from ._network import Network, with_network_parameters
 from ._targets import NetworkClassifier, NetworkRegressor

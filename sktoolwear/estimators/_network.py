@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 from skorch.callbacks import EarlyStopping
 from skorch.utils import is_dataset
 
-from .._base import COUNT, POSITIVE
-from .._compat import (
+from .._core.checks import COUNT, POSITIVE
+from .._core.collection import CutCollection, Shape
+from .._core.compat import (
     Interval,
     Options,
     SkorchInternals,
@@ -25,10 +26,9 @@ from .._compat import (
     predefined_dataset,
     raised_by,
 )
-from .._compat import validate_parameter_constraints as validate_constraints
-from .._rows import Rows, Shape
-from .._torch import resolve_device, to_tensor
-from .._validation import SEQUENCES, TABLE, Layout, ReadsCuts, read_rows
+from .._core.compat import validate_parameter_constraints as validate_constraints
+from .._core.devices import resolve_device, to_tensor
+from .._core.reading import SEQUENCES, TABLE, Layout, ReadsCuts, read_cuts
 from ._batches import (
     RowDataset,
     contents,
@@ -184,7 +184,7 @@ class Network(
         params = self.get_params(deep=False)
         validate_constraints(self._parameter_constraints, params, type(self).__name__)
         self.initialized_ = not restart
-        rows = read_rows(X, self._layout, self, reset=restart)
+        rows = read_cuts(X, self._layout, self, reset=restart)
         if restart:
             self.input_shape_ = rows.shapes[0]
             self._learn_targets(y, classes)
@@ -255,12 +255,14 @@ class Network(
             (torch.manual_seed if on_gpu else torch.default_generator.manual_seed)(int(seed))
             yield
 
-    def _read_fitted(self, X: Any) -> Rows:
+    def _read_fitted(self, X: Any) -> CutCollection:
         if not self.initialized_:
             check_is_fitted(self)
-        return read_rows(X, self._layout, self, reset=False)
+        return read_cuts(X, self._layout, self, reset=False)
 
-    def _evaluate(self, rows: Rows, function: Any, training: bool = False) -> Iterator[Any]:
+    def _evaluate(
+        self, rows: CutCollection, function: Any, training: bool = False
+    ) -> Iterator[Any]:
         if self.module_.training != training:
             self.module_.train(training)
         for batch in rows.batches(PREDICTION_BATCH_VALUES):

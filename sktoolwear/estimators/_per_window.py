@@ -9,11 +9,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_labelled
-from .._compat import HasMethods, check_sample_weight
-from .._groups import groups_for_fit, weights_for_fit
-from .._memory import check_fits_in_memory
-from .._validation import WINDOWS, ReadsCuts, read_rows
+from .._core.checks import check_labelled
+from .._core.compat import HasMethods, check_sample_weight
+from .._core.groups import groups_for_fit, weights_for_fit
+from .._core.reading import WINDOWS, ReadsCuts, read_cuts
+from .._core.resources import check_fits_in_memory
 
 PREDICTION_BATCH_VALUES = 2**21
 
@@ -79,7 +79,7 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
             The fitted classifier.
         """
         self._validate_params()
-        rows = read_rows(X, WINDOWS, self)
+        rows = read_cuts(X, WINDOWS, self)
         y = column_or_1d(check_labelled(y), warn=True)
         check_consistent_length(rows.items, y, groups)
         check_classification_targets(y)
@@ -114,7 +114,7 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
 
     def _average(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "estimator_")
-        rows = read_rows(X, WINDOWS, self, reset=False)
+        rows = read_cuts(X, WINDOWS, self, reset=False)
         means = []
         for batch in rows.batches(PREDICTION_BATCH_VALUES):
             windows = rows.as_recordings(_stack_windows(batch))

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from .._validation import IMAGES
+from .._core.reading import IMAGES
 from ..nn import MultiScaleResNet
 from ._network import Network, with_network_parameters
 from ._targets import NetworkClassifier, NetworkRegressor

@@ -5,7 +5,7 @@ from typing import Any
 
 from skorch.callbacks import Callback
 
-from .._torch import resolve_device
+from .._core.devices import resolve_device
 
 
 class KeepsWeightsMixin:

@@ -10,7 +10,7 @@ import torch
 from sklearn.base import clone
 from skorch.history import History
 
-from .._torch import is_available, resolve_device
+from .._core.devices import is_available, resolve_device
 
 # What skorch builds from the parameters, and `__setstate__` builds again.
 _REBUILT = {

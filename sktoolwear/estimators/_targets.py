@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from skorch import NeuralNetClassifier, NeuralNetRegressor
 from skorch.utils import is_dataset
 
-from .._checks import check_labelled
+from .._core.checks import check_labelled
 from ._network import Network
 from ._training import weighted_loss
 

@@ -8,7 +8,7 @@ import torch
 from skorch.callbacks import Callback
 from tqdm.auto import tqdm
 
-from .._compat import is_batch_norm
+from .._core.compat import is_batch_norm
 from ._batches import cuts_of, rows_per_epoch
 
 WARMUP_SHARE = 0.1

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.fft import dct, idct
 from sklearn.base import clone
 
-from .._recording import as_recording
-from .._rows import Rows
-from ..preprocessing._butterworth import ButterworthFilter
+from .. import ButterworthFilter
+from .._core.collection import CutCollection
+from .._core.recording import as_recording
 
 GRIDS = ("param_grid", "param_distributions")
 
 
-def keep_channels(model: Any, rows: Rows, kept: list[int]) -> tuple[Any, Any]:
+def keep_channels(model: Any, rows: CutCollection, kept: list[int]) -> tuple[Any, Any]:
     """Return the model and its input as if only the channels `kept` had been recorded."""
     names = rows.channel_names and [rows.channel_names[channel] for channel in kept]
     cuts: list[np.ndarray] = [
@@ -33,7 +33,9 @@ def keep_channels(model: Any, rows: Rows, kept: list[int]) -> tuple[Any, Any]:
     return model, rows.like_input(cuts)
 
 
-def remove_band(rows: Rows, channels: list[int], band: tuple[float, float], fs: float) -> Any:
+def remove_band(
+    rows: CutCollection, channels: list[int], band: tuple[float, float], fs: float
+) -> Any:
     """Return the input with nothing left in `channels` from the band's start to its end."""
     cuts = []
     for cut in rows.items:

@@ -7,12 +7,11 @@ import pandas as pd
 from sklearn.utils import Bunch, check_consistent_length
 from sklearn.utils.parallel import delayed
 
-from .._checks import as_numbers
-from .._containers import from_polars
-from .._groups import final_estimator, fit_with_groups
-from ..wear._life import LifeTracker
-from ..wear._report import prepare, split_model, wear_report
-from ..wear._tracking import DEFAULT_RISK, Tracker
+from .. import LifeTracker, wear_report
+from .._core.checks import as_numbers
+from .._core.groups import final_estimator, fit_with_groups
+from .._core.tables import from_polars
+from ..wear import DEFAULT_RISK, Tracker, prepare, split_model
 from ._clock import clock_of
 from ._folds import run_all
 from ._inputs import as_flags, scored_cuts, shares_of_life

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from .._groups import final_estimator
-from ..wear._tracker import WearTracker
-from ..wear._tracking import Tracker
+from .. import WearTracker
+from .._core.groups import final_estimator
+from ..wear import Tracker
 from ._clock import StageClock, WearClock, clock_of
 from ._inputs import as_ages
 

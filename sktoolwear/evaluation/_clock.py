@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from ..wear._tracking import Tracker
+from ..wear import Tracker
 
 # Labels follow a tool's life if they fall back by less than this share of their rise.
 MAX_FALL = 0.25

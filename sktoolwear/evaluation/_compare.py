@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch, check_consistent_length
 
-from .._containers import from_polars
+from .._core.tables import from_polars
 from ._baselines import baselines
 from ._trial import Trial
 

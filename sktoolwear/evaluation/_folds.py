@@ -13,8 +13,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel
 from tqdm.auto import tqdm
 
-from .._compat import safe_indexing
-from .._groups import fit_with_groups
+from .._core.compat import safe_indexing
+from .._core.groups import fit_with_groups
 
 
 @dataclass

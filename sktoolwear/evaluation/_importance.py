@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from .._checks import select_channels
-from .._containers import from_polars, signal_position
-from .._validation import read_rows
+from .._core.checks import select_channels
+from .._core.reading import read_cuts
+from .._core.tables import from_polars, signal_position
 from ._ablation import keep_channels, remove_band
 from ._trial import Trial
 
@@ -77,7 +77,7 @@ def channel_importance(
             "X has no column 'signal' of recordings. For a table of features, use "
             "sklearn.inspection.permutation_importance."
         )
-    rows, trial = read_rows(X), Trial([model], X, y, groups, cv, scoring, scored)
+    rows, trial = read_cuts(X), Trial([model], X, y, groups, cv, scoring, scored)
     everything = range(rows.shapes[0][0])
     stated = _parameter(model, "channel_names")
     names = list(stated) if stated is not None else rows.channel_names

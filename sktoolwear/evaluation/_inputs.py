@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length
 
-from .._checks import as_numbers
+from .._core.checks import as_numbers
 
 
 def as_flags(values: Any, name: str) -> np.ndarray:
@@ -39,12 +39,6 @@ def shares_of_life(ends: np.ndarray, tools: Any, ages: Any) -> np.ndarray:
         raise ValueError("A LifeTracker needs the last cut of each worn tool marked as true.")
     age = pd.Series(as_ages(ages, tools))
     return (age / age.where(ends).groupby(np.asarray(tools)).transform("max")).to_numpy()
-
-
-def stated_order(*columns: Any) -> list[Any] | None:
-    """Return the categories of the first ordered categorical, if there is one."""
-    types: list[Any] = [getattr(column, "dtype", None) for column in columns]
-    return next((one.categories.tolist() for one in types if getattr(one, "ordered", False)), None)
 
 
 def scored_cuts(X: Any, y: np.ndarray, scored: Any) -> np.ndarray:

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import mean_absolute_error, multilabel_confusion_matrix
 
-from .._checks import labelled_pairs
-from ._inputs import stated_order
+from .._core.checks import labelled_pairs, stated_order
 
 
 def stage_report(y_true: Any, y_pred: Any, *, labels: Any = None) -> pd.DataFrame:

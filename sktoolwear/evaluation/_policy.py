@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length, check_scalar
 
-from .._checks import as_numbers
+from .._core.checks import as_numbers
 from ._inputs import as_ages, as_flags
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from .._base import CutTransformer
-from .._containers import INSPECTION, object_array
-from ..inspection._inspector import CutInspector
+from .. import CutInspector
+from .._core.tables import INSPECTION, object_array
+from .._core.transformer import CutTransformer
 
 
 class SignalSteps:

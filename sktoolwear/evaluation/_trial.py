@@ -15,11 +15,11 @@ from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, check_cv
 from sklearn.utils import check_consistent_length
 from sklearn.utils.parallel import delayed
 
-from .._checks import as_labels
-from .._groups import final_estimator
-from ..wear._life import LifeTracker
+from .. import LifeTracker
+from .._core.checks import as_labels, stated_order
+from .._core.groups import final_estimator
 from ._folds import Replay, run_all, run_fold
-from ._inputs import as_flags, scored_cuts, shares_of_life, stated_order
+from ._inputs import as_flags, scored_cuts, shares_of_life
 from ._metrics import recall_of_severe, severe_recall_scorer, wear_error_scorer
 from ._resampling import drawn_scores, interval
 

@@ -9,13 +9,20 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import COUNT, POSITIVE, CutTransformer
-from .._checks import check_below_nyquist
-from .._compat import Interval, output_format, set_output
-from .._containers import INSPECTION, SIGNAL, object_array
-from .._orders import MIN_TURNS, band_shares, count_turns, order_shares, visible_orders
-from .._rows import Rows, Shape
-from .._spectra import decibels, welch_power
+from .._core.checks import COUNT, POSITIVE, check_below_nyquist
+from .._core.collection import CutCollection, Shape
+from .._core.compat import Interval, output_format, set_output
+from .._core.tables import INSPECTION, SIGNAL, object_array
+from .._core.transformer import CutTransformer
+from ..spectra import (
+    MIN_TURNS,
+    band_shares,
+    count_turns,
+    decibels,
+    order_shares,
+    visible_orders,
+    welch_power,
+)
 from ._indicators import (
     SPECTRAL_NAMES,
     TIME_NAMES,
@@ -136,7 +143,7 @@ class SignalFeatures(CutTransformer):
         columns = self._frame_columns() if input_features is None else list(input_features)
         return object_array(self.column_names_ + self._kept(columns))
 
-    def _fit(self, rows: Rows) -> None:
+    def fit_cuts(self, rows: CutCollection) -> None:
         default_names = [f"ch{index}" for index in range(self.n_channels_in_)]
         names = default_names if self.channel_names is None else list(self.channel_names)
         if not len(set(names)) == len(names) == self.n_channels_in_:
@@ -176,15 +183,15 @@ class SignalFeatures(CutTransformer):
         self.column_names_ = [f"{name}_{indicator}" for name in names for indicator in indicators]
         self._check_no_clash(self._kept(self._frame_columns()))
 
-    def _output_shape(self, shape: Shape) -> Shape:
+    def output_shape(self, shape: Shape) -> Shape:
         return (len(self.column_names_),)
 
-    def _transform(self, rows: Rows) -> Any:
+    def transform_cuts(self, rows: CutCollection) -> Any:
         speeds = self._speeds(rows)
         if len(self.orders_):
             self._check_orders(rows, speeds)
         table = self._map_spans(
-            rows, lambda span: self._transform_batch(rows.read(span), speeds[span])
+            rows, lambda span: self.transform_batch(rows.read(span), speeds[span])
         )
         if isinstance(frame := rows.pandas_source, pd.DataFrame):
             by_channel = table.reshape(len(table), self.n_channels_in_, -1)
@@ -193,7 +200,7 @@ class SignalFeatures(CutTransformer):
                     by_channel[row, found["channels"]] = np.nan
         return table
 
-    def _transform_batch(self, batch: np.ndarray, speeds: Sequence[float] = ()) -> np.ndarray:
+    def transform_batch(self, batch: np.ndarray, speeds: Sequence[float] = ()) -> np.ndarray:
         in_time, scaled, scale = time_indicators(batch, self.fs)
         mean, deviation = in_time[..., 0], in_time[..., 1]
         mean[np.abs(mean) < self.mean_resolution_ * deviation] = 0
@@ -220,7 +227,7 @@ class SignalFeatures(CutTransformer):
             columns.append(np.stack(list(map(order_shares, scaled, turns, repeat(self.orders_)))))
         return np.concatenate(columns, axis=-1).reshape(len(batch), -1)
 
-    def _choose_orders(self, rows: Rows, speeds: list[float]) -> np.ndarray:
+    def _choose_orders(self, rows: CutCollection, speeds: list[float]) -> np.ndarray:
         if not speeds or not self.max_order:
             return np.zeros(0)
         # Cuts too short for orders still have tooth-passing harmonics.
@@ -229,7 +236,7 @@ class SignalFeatures(CutTransformer):
             return np.zeros(0)
         return visible_orders(self.max_order, SPEED_HEADROOM * max(speeds) / 60 / self.fs)
 
-    def _check_orders(self, rows: Rows, speeds: list[float]) -> None:
+    def _check_orders(self, rows: CutCollection, speeds: list[float]) -> None:
         count_turns(rows, speeds, self.fs)
         if self.orders_[-1] * max(speeds) / 60 > self.fs / 2:
             raise ValueError(
@@ -238,7 +245,7 @@ class SignalFeatures(CutTransformer):
                 "lower max_order."
             )
 
-    def _speeds(self, rows: Rows) -> list[float]:
+    def _speeds(self, rows: CutCollection) -> list[float]:
         if self.rpm is None:
             return []
         speeds = rows.per_cut(self.rpm, "rpm")
@@ -265,7 +272,7 @@ class SignalFeatures(CutTransformer):
         visible = harmonics[harmonics < self.fs / 2]
         return harmonic_weights(self._segment_size(rpm), visible / self.fs)
 
-    def _wrap(self, rows: Rows, outputs: Any) -> Any:
+    def _wrap(self, rows: CutCollection, outputs: Any) -> Any:
         source, wanted = rows.pandas_source, output_format(self)
         kept = self._kept(source.columns.tolist()) if isinstance(source, pd.DataFrame) else []
         if wanted == "polars" and not kept:

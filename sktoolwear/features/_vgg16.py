@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from safetensors import safe_open
 
-from .._base import CutTransformer, UnusableCutError
-from .._compat import StrOptions
-from .._rows import Rows, Shape
-from .._torch import resolve_device, to_tensor
-from .._validation import IMAGES
+from .._core.collection import CutCollection, Shape
+from .._core.compat import StrOptions
+from .._core.devices import resolve_device, to_tensor
+from .._core.reading import IMAGES
+from .._core.transformer import CutTransformer, UnusableCutError
 from ..nn import VGG16
 
 DEFAULT_WEIGHTS = "timm/vgg16.tv_in1k"
@@ -90,13 +90,13 @@ class VGG16Features(CutTransformer):
         # A Path object would not load on another operating system.
         return super().__getstate__() | {"weights": str(self.weights)}
 
-    def _fit(self, rows: Rows) -> None:
+    def fit_cuts(self, rows: CutCollection) -> None:
         resolve_device(self.device)
         self._output_shapes(rows)
         path = _locate(self.weights)
         self.weights_ = _read_weights(path, path.stat().st_mtime_ns)
 
-    def _output_shape(self, shape: Shape) -> Shape:
+    def output_shape(self, shape: Shape) -> Shape:
         n_planes, height, width = shape
         if n_planes % 3 or min(height, width) < STRIDE:
             raise UnusableCutError(
@@ -106,7 +106,7 @@ class VGG16Features(CutTransformer):
         n_features, n_steps = n_planes // 3 * DEPTH * (height // STRIDE), width // STRIDE
         return (n_features, n_steps) if self.steps == "time" else (n_features * n_steps, 1)
 
-    def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
+    def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         if batch.min() < -1e-3 or batch.max() > 1.001:
             raise ValueError(
                 f"VGG16Features needs colours in [0, 1], but X holds values from {batch.min():g} "
@@ -119,7 +119,7 @@ class VGG16Features(CutTransformer):
         with torch.inference_mode():
             chunks = images.split(max(1, pixels // images[0, 0].numel()))
             maps = torch.cat([base(chunk.to(device)).cpu() for chunk in chunks])
-        return maps.reshape(len(batch), *self._output_shape(batch.shape[1:])).numpy()
+        return maps.reshape(len(batch), *self.output_shape(batch.shape[1:])).numpy()
 
 
 class _ByIdentity:

@@ -3,9 +3,9 @@
 import matplotlib
 import numpy as np
 
-from .._base import CutTransformer
-from .._rows import Rows, Shape
-from .._validation import IMAGES
+from .._core.collection import CutCollection, Shape
+from .._core.reading import IMAGES
+from .._core.transformer import CutTransformer
 
 # Pixels of each channel from which its limits are estimated.
 SAMPLE_SIZE = 2**18
@@ -45,7 +45,7 @@ class Colorizer(CutTransformer):
     def __init__(self, cmap: str = "jet") -> None:
         self.cmap = cmap
 
-    def _fit(self, rows: Rows) -> None:
+    def fit_cuts(self, rows: CutCollection) -> None:
         if self.cmap not in matplotlib.colormaps:
             raise ValueError(
                 f'cmap={self.cmap!r} is not a Matplotlib colour map. Try "jet" or "viridis".'
@@ -64,10 +64,10 @@ class Colorizer(CutTransformer):
         wanted = ranks[-1] * np.array([0.001, 0.999])
         self.limits_ = np.array([np.interp(wanted, ranks, channel) for channel in ordered])
 
-    def _output_shape(self, shape: Shape) -> Shape:
+    def output_shape(self, shape: Shape) -> Shape:
         return 3 * shape[0], *shape[1:]
 
-    def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
+    def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         low, high = self.limits_.T[..., None, None].astype(np.float32)
         n_colors = self.colors_.shape[1]
         levels = (batch - low) * (n_colors / np.where(high > low, high - low, 1))

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from scipy.interpolate import CubicSpline
 
-from .._spectra import MIN_AMPLITUDE
+from ..spectra import MIN_AMPLITUDE
 from ._wavelets import WaveletSpectrum, wavelet_spectrum
 
 # Starting one more inverse FFT costs about as much as this many more points.

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._base import COUNT, POSITIVE, CutTransformer
-from .._checks import check_below_nyquist
-from .._orders import ORDER_STEP, band_shares, count_turns, order_edges, window_size
-from .._rows import Rows, Shape
-from .._spectra import welch_power
+from .._core.checks import COUNT, POSITIVE, check_below_nyquist
+from .._core.collection import CutCollection, Shape
+from .._core.transformer import CutTransformer
+from ..spectra import ORDER_STEP, band_shares, count_turns, order_edges, welch_power, window_size
 from ._scalogram import CWTScalogram
 
 N_ORDERS = 64
@@ -35,7 +34,7 @@ class OrderScalogram(CutTransformer):
     rpm : float or str
         Spindle speed in revolutions a minute, or the frame's column that holds it.
     n_scales : int, default=32
-        Rows.
+        CutCollection.
     level_weight : float, default=1.0
         As in :class:`CWTScalogram`.
 
@@ -64,10 +63,10 @@ class OrderScalogram(CutTransformer):
         self.n_scales = n_scales
         self.level_weight = level_weight
 
-    def _output_shape(self, shape: Shape) -> Shape:
+    def output_shape(self, shape: Shape) -> Shape:
         return 2 * shape[0], self.n_scales, N_ORDERS
 
-    def _transform(self, rows: Rows) -> Any:
+    def transform_cuts(self, rows: CutCollection) -> Any:
         speeds = rows.per_cut(self.rpm, "rpm")
         check_below_nyquist(max(speeds) / 60, self.fs, "rpm / 60")
         turns = count_turns(rows, speeds, self.fs)
@@ -88,4 +87,4 @@ class OrderScalogram(CutTransformer):
         edges = order_edges(ORDER_STEP * np.arange(2, N_ORDERS + 2)) * per_column
         changes = band_shares(welch_power(scalogram - level, window_size(per_column)), edges)
         planes = np.stack(np.broadcast_arrays(changes, level), axis=1)
-        return planes.reshape(self._output_shape(cut.shape))
+        return planes.reshape(self.output_shape(cut.shape))

@@ -5,11 +5,11 @@ from numbers import Real
 
 import numpy as np
 
-from .._base import COUNT, POSITIVE, CutTransformer
-from .._checks import check_below_nyquist
-from .._compat import Interval, StrOptions
-from .._rows import Rows, Shape
-from .._torch import resolve_device, to_tensor
+from .._core.checks import COUNT, POSITIVE, check_below_nyquist
+from .._core.collection import CutCollection, Shape
+from .._core.compat import Interval, StrOptions
+from .._core.devices import resolve_device, to_tensor
+from .._core.transformer import CutTransformer
 from ._cwt import log_column_magnitude
 from ._wavelets import wavelet_spectrum
 
@@ -34,7 +34,7 @@ class CWTScalogram(CutTransformer):
         The highest frequency in hertz, at most ``fs / 2``. ``None`` is ``0.4 * fs``, where
         anti-aliasing filters usually begin.
     n_scales : int, default=224
-        Rows, evenly spaced in log frequency.
+        CutCollection, evenly spaced in log frequency.
     n_columns : int, default=224
         Columns.
     output : {"db", "amplitude"}, default="db"
@@ -118,7 +118,7 @@ class CWTScalogram(CutTransformer):
         self.level_weight = level_weight
         self.device = device
 
-    def _fit(self, rows: Rows) -> None:
+    def fit_cuts(self, rows: CutCollection) -> None:
         self.centre_ = wavelet_spectrum(self.wavelet).centre
         resolve_device(self.device)
         fmax = self.fmax or 0.4 * self.fs
@@ -133,10 +133,10 @@ class CWTScalogram(CutTransformer):
             )
         self.frequencies_ = np.geomspace(fmax, fmin, self.n_scales)
 
-    def _output_shape(self, shape: Shape) -> Shape:
+    def output_shape(self, shape: Shape) -> Shape:
         return shape[0], self.n_scales, self.n_columns
 
-    def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
+    def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         centre = self.centre_ or wavelet_spectrum(self.wavelet).nominal_centre
         scales = tuple((centre * self.fs / self.frequencies_).tolist())
         signals = to_tensor(batch, resolve_device(self.device, fitted=True)).flatten(0, 1)

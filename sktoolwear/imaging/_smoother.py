@@ -5,9 +5,9 @@ from numbers import Real
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from .._base import CutTransformer
-from .._compat import Interval
-from .._validation import IMAGES
+from .._core.compat import Interval
+from .._core.reading import IMAGES
+from .._core.transformer import CutTransformer
 
 
 class GaussianSmoother(CutTransformer):
@@ -34,5 +34,5 @@ class GaussianSmoother(CutTransformer):
     def __init__(self, sigma: float | tuple[float, float] = 1.0) -> None:
         self.sigma = sigma
 
-    def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
+    def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         return gaussian_filter(batch, self.sigma, axes=(2, 3))

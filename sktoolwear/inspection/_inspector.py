@@ -9,15 +9,16 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 from sklearn.base import OutlierMixin
 
-from .._base import COUNT, POSITIVE, SampleTransformer, map_threads
-from .._checks import check_labelled
-from .._compat import StrOptions
-from .._containers import INSPECTION, object_array
-from .._rows import Rows
-from ..preprocessing._spikes import bridge, surroundings
+from .._core.checks import COUNT, POSITIVE, check_labelled
+from .._core.collection import CutCollection
+from .._core.compat import StrOptions
+from .._core.resources import map_threads
+from .._core.tables import INSPECTION, object_array
+from .._core.transformer import SampleTransformer
 from ._limits import Limits
 from ._measures import SPIKE_WIDTH, Gauge, Measures
 from ._sensors import MAX_FAULTY_SHARE, listed
+from ._spikes import bridge, surroundings
 
 MAX_REFERENCES = 300
 # A cut is unfamiliar this many times farther from the training cuts than they are from each other,
@@ -178,7 +179,7 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         names = super().get_feature_names_out(input_features)
         return np.append(names, INSPECTION) if self.on_fault == "mark" else names
 
-    def _learn(self, rows: Rows, y: Any) -> tuple[Measures, Findings, np.ndarray]:
+    def _learn(self, rows: CutCollection, y: Any) -> tuple[Measures, Findings, np.ndarray]:
         """Fit, and return the cuts' measures, findings and rises."""
         given = rows.channel_names if self.channel_names is None else self.channel_names
         n_channels = self.n_channels_in_
@@ -206,7 +207,7 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         self.references_ = profiles[to_nearest <= -self.offset_]
         return cuts, findings, rises
 
-    def _measures(self, rows: Rows) -> Measures:
+    def _measures(self, rows: CutCollection) -> Measures:
         def measure(span: slice) -> np.ndarray:
             batch = rows.read(span)
             values = self.gauge_.measure(batch.reshape(-1, batch.shape[-1]))
@@ -218,11 +219,11 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
             cuts.bottom[row] = np.minimum(cuts.bottom[row], origin.bottom)
         return cuts
 
-    def _rises(self, rows: Rows) -> np.ndarray:
+    def _rises(self, rows: CutCollection) -> np.ndarray:
         origins = map(rows.origins.get, range(len(rows)))
         return np.array(list(map(self.gauge_.rise_within, rows.items, origins)))
 
-    def _profiles(self, rows: Rows, chosen: Sequence[int]) -> np.ndarray:
+    def _profiles(self, rows: CutCollection, chosen: Sequence[int]) -> np.ndarray:
         speeds = [None] * len(rows) if self.rpm is None else rows.per_cut(self.rpm, "rpm")
         profile = self.gauge_.profile
         each = [profile(rows.items[row], self.fs, speeds[row], self.n_teeth) for row in chosen]
@@ -241,10 +242,10 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
             findings[row] = _finding("no cut", detail, range(self.n_channels_in_))
         return findings
 
-    def _judge(self, rows: Rows) -> tuple[np.ndarray, Findings]:
+    def _judge(self, rows: CutCollection) -> tuple[np.ndarray, Findings]:
         return self._with_novelty(rows, self._findings(self._measures(rows)))
 
-    def _with_novelty(self, rows: Rows, findings: Findings) -> tuple[np.ndarray, Findings]:
+    def _with_novelty(self, rows: CutCollection, findings: Findings) -> tuple[np.ndarray, Findings]:
         """Return the scores, and the findings with the unfamiliar cuts added."""
         profiles = self._profiles(rows, range(len(rows)))
         distances = _distances(profiles, self.references_)
@@ -264,7 +265,7 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         name = self.limits_.ranges.channels[channel]
         return _finding("unfamiliar", f"{name} has {factor:.3g} times its usual amplitude {where}")
 
-    def _mark(self, rows: Rows, findings: Findings, rises: np.ndarray) -> pd.DataFrame:
+    def _mark(self, rows: CutCollection, findings: Findings, rises: np.ndarray) -> pd.DataFrame:
         if not isinstance(source := rows.pandas_source, pd.DataFrame):
             raise TypeError('on_fault="mark" adds a column, so X must be a frame of cuts.')
         rose = rises > self.most_rise_
@@ -276,7 +277,7 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         frame[INSPECTION] = object_array(list(map(findings.get, range(len(rows)))))
         return frame
 
-    def _repair(self, rows: Rows, cuts: Measures) -> Any:
+    def _repair(self, rows: CutCollection, cuts: Measures) -> Any:
         outputs: Any = rows.items
         spiked = np.argwhere(self.limits_.is_spiked(cuts))
         if isinstance(outputs, list):
@@ -298,7 +299,7 @@ def _finding(status: str, detail: str, missing: Any = ()) -> dict[str, Any]:
     return {"status": status, "detail": detail, "channels": list(map(int, missing))}
 
 
-def _warn(rows: Rows, findings: Findings, outcome: str) -> None:
+def _warn(rows: CutCollection, findings: Findings, outcome: str) -> None:
     if findings:
         details = {row: findings[row]["detail"] for row in sorted(findings)}
         warnings.warn(
@@ -308,7 +309,7 @@ def _warn(rows: Rows, findings: Findings, outcome: str) -> None:
         )
 
 
-def _listed(rows: Rows, details: dict[int, str]) -> str:
+def _listed(rows: CutCollection, details: dict[int, str]) -> str:
     return listed([f"{rows.name(row)}: {detail}." for row, detail in details.items()], " ")
 
 

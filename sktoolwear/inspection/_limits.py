@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._fitted import Part
+from .._core.stored import StoredComponent
 from ._measures import Measures
 from ._sensors import MAX_FAULTY_SHARE, OUTLIER_FACTOR, TOO_LOUD, TOO_QUIET, Faults, SensorRanges
 
@@ -17,7 +17,7 @@ LEAST_SHARE, MARGIN = 0.06, 4.0
 DEAD, STUCK = "dead", "stuck at one value"
 
 
-class Limits(Part, kind="channel limits"):
+class Limits(StoredComponent, kind="channel limits"):
     """What a channel's measures stay within. Each array has a value for each channel."""
 
     # Beyond these a cut is refused. They allow for every training cut, sound or not.

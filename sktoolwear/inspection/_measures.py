@@ -7,9 +7,9 @@ import numpy as np
 from scipy.fft import prev_fast_len, rfft
 from scipy.ndimage import minimum_filter1d
 
-from .._fitted import Part
-from .._recording import Origin
-from ..preprocessing._spikes import MAX_SPIKE_WIDTH, surroundings
+from .._core.recording import Origin
+from .._core.stored import StoredComponent
+from ._spikes import MAX_SPIKE_WIDTH, surroundings
 
 TINY = 1e-30
 # A spike may straddle two blocks. What shows in a third is signal.
@@ -33,7 +33,7 @@ class Measures(NamedTuple):
     bottom: np.ndarray
 
 
-class Gauge(Part, kind="cut gauge"):
+class Gauge(StoredComponent, kind="cut gauge"):
     """How a cut is measured."""
 
     n_blocks: int = 32

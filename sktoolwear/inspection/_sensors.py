@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._fitted import Part
+from .._core.stored import StoredComponent
 
 # Up to this share of the training cuts may be faulty.
 MAX_FAULTY_SHARE = 0.15
@@ -20,7 +20,7 @@ TOO_LOUD = "far louder than in training: disturbed, or in another unit"
 Faults = dict[str, np.ndarray]
 
 
-class SensorRanges(Part, kind="sensor ranges"):
+class SensorRanges(StoredComponent, kind="sensor ranges"):
     """Each column's channel, and its magnitudes in the sound training cuts.
 
     Tables have a row for each cut. `previous` is the row of the same tool's cut before, or NaN.

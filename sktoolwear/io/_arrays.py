@@ -11,7 +11,7 @@ import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import matfile_version
 
-from .._checks import find_channel
+from .._core.checks import find_channel
 from ._clocks import MIN_RAMP, is_clock
 from ._columns import Column, FileProblem, Options, Rate, choose, matching, require
 from ._stated import rate_in_attributes

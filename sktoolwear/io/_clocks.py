@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._checks import find_channel
+from .._core.checks import find_channel
 from ._columns import EVERYTHING, HEAD, Column, FileProblem, Options
 from ._units import is_unit, split_unit, unit_factor
 

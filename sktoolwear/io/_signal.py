@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._checks import select_channels
-from .._memory import check_fits_in_memory
-from .._recording import ChannelName, as_recording
+from .._core.checks import select_channels
+from .._core.recording import ChannelName, as_recording
+from .._core.resources import check_fits_in_memory
 from ._acquisition import read_lvm, read_parquet, read_tdms, read_uff, read_wav
 from ._arrays import read_hdf5, read_matlab, read_numpy
 from ._clocks import split_off_clocks

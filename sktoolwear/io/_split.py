@@ -1,3 +1,3 @@
 """The public path of `split_cuts`: a lazy package can export only its own modules' names."""
 
-from ..preprocessing._split import split_cuts as split_cuts
+from ..segmentation import split_cuts as split_cuts

@@ -8,8 +8,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.axes import Axes
 
-from .._checks import as_labels
-from ..evaluation._inputs import stated_order
+from .._core.checks import as_labels, stated_order
 
 N_COLOURS = 10
 

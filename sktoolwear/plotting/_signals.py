@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.utils import check_consistent_length
 
-from .._checks import as_labels, check_channels
-from .._validation import check_rate, read_one, read_rows
-from ..features._fft import FFTSpectrum
-from ..preprocessing._segmenter import CutSegmenter
+from .. import CutSegmenter, FFTSpectrum
+from .._core.checks import as_labels, check_channels
+from .._core.reading import check_rate, read_cuts, read_one
 from ._axes import axes_or_new, literal, stage_colours
 
 
@@ -82,7 +81,7 @@ def plot_spectra(
     Axes
         The axes.
     """
-    rows, step = read_rows(X), FFTSpectrum(fs, n_fft)
+    rows, step = read_cuts(X), FFTSpectrum(fs, n_fft)
     check_consistent_length(rows.items, y)
     check_rate(rows, fs, "plot_spectra")
     check_channels([channel], rows.shapes[0][0], "[channel]")
@@ -119,7 +118,7 @@ def plot_scalogram(
     Axes
         The axes.
     """
-    from ..imaging._scalogram import CWTScalogram  # the only figure that needs torch
+    from .. import CWTScalogram  # the only figure that needs torch
 
     samples = _one_cut(signal, fs, channel, "plot_scalogram")[[channel]]
     step = CWTScalogram(fs, **parameters)

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from scipy.signal import butter, sosfiltfilt
 
-from .._base import COUNT, POSITIVE, SampleTransformer, map_threads
-from .._checks import check_below_nyquist, check_channels
-from .._compat import StrOptions
-from .._rows import Rows
+from .._core.checks import COUNT, POSITIVE, check_below_nyquist, check_channels
+from .._core.collection import CutCollection
+from .._core.compat import StrOptions
+from .._core.resources import map_threads
+from .._core.transformer import SampleTransformer
 
 # Even padding lasts until this share of the filter's slowest transient is left.
 TRANSIENT_LEFT = 1e-3
@@ -78,7 +79,7 @@ class ButterworthFilter(SampleTransformer):
         self.channels = channels
         self.padtype = padtype
 
-    def _fit(self, rows: Rows) -> None:
+    def fit_cuts(self, rows: CutCollection) -> None:
         edges = np.ravel(self.cutoff).astype(float)
         is_band = self.btype.startswith("band")
         if len(edges) != 1 + is_band or (np.diff(edges) <= 0).any():
@@ -99,7 +100,7 @@ class ButterworthFilter(SampleTransformer):
         slowest = max(np.abs(np.roots(section[3:])).max() for section in self.sos_)
         return max(scipys, math.ceil(math.log(TRANSIENT_LEFT, np.clip(slowest, 0.1, 1 - 1e-12))))
 
-    def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
+    def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         n_times = batch.shape[-1]
         padding = min(self._padding(), n_times - 1)
         filtered, sos = batch.copy(), self.sos_.copy()  # SciPy refuses a read-only array

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._compat import Interval
+from .._core.compat import Interval
 
 # Features come from float32 samples, so smaller relative differences are rounding.
 RESOLUTION = 1e-4

@@ -5,8 +5,9 @@ from fractions import Fraction
 import numpy as np
 from scipy.signal import resample_poly
 
-from .._base import POSITIVE, SampleTransformer
-from .._rows import Rows, Shape
+from .._core.checks import POSITIVE
+from .._core.collection import CutCollection, Shape
+from .._core.transformer import SampleTransformer
 
 # The anti-aliasing filter has twenty taps for each unit of the ratio's larger term.
 MAX_RATIO_TERM = 100_000
@@ -44,7 +45,7 @@ class Resampler(SampleTransformer):
         self.fs = fs
         self.target_fs = target_fs
 
-    def _fit(self, rows: Rows) -> None:
+    def fit_cuts(self, rows: CutCollection) -> None:
         slow, fast = sorted([float(self.fs), float(self.target_fs)])
         if fast > MAX_RATIO_TERM * slow:
             raise ValueError(
@@ -57,10 +58,10 @@ class Resampler(SampleTransformer):
     def _output_rate(self) -> float:
         return float(self.target_fs)
 
-    def _output_shape(self, shape: Shape) -> Shape:
+    def output_shape(self, shape: Shape) -> Shape:
         return shape[0], -(-shape[1] * self.up_ // self.down_)
 
-    def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
+    def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         # A force's offset would otherwise ring at the edges and ripple between filter phases.
         offset = batch.mean(axis=-1, keepdims=True)
         return offset + resample_poly(batch - offset, self.up_, self.down_, axis=-1, padtype="edge")

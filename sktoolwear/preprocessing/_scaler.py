@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .._base import SampleTransformer, map_threads
-from .._rows import Rows
+from .._core.collection import CutCollection
+from .._core.resources import map_threads
+from .._core.transformer import SampleTransformer
 
 # A training cut this many times louder than the typical one may be in another unit.
 FAULTY_FACTOR = 100
@@ -49,7 +50,7 @@ class ChannelScaler(SampleTransformer):
     def __init__(self, *, compress: bool = False) -> None:
         self.compress = compress
 
-    def _fit(self, rows: Rows) -> None:
+    def fit_cuts(self, rows: CutCollection) -> None:
         def moments(span: slice) -> np.ndarray:
             batch = rows.read(span)
             mean = batch.mean(axis=-1, keepdims=True)
@@ -73,7 +74,7 @@ class ChannelScaler(SampleTransformer):
         constant = spread <= np.finfo(np.float32).eps * np.abs(self.mean_)
         self.scale_ = np.where(constant, 1.0, spread)
 
-    def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
+    def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         scaled = batch - self.mean_.astype(np.float32)[:, None]
         scaled /= self.scale_.astype(np.float32)[:, None]
         if not self.compress:

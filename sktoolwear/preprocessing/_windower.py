@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._base import COUNT, SampleTransformer, UnusableCutError
-from .._compat import StrOptions
-from .._rows import Rows, Shape
+from .._core.checks import COUNT
+from .._core.collection import CutCollection, Shape
+from .._core.compat import StrOptions
+from .._core.transformer import SampleTransformer, UnusableCutError
 
 
 class Windower(SampleTransformer):
@@ -63,7 +64,7 @@ class Windower(SampleTransformer):
         self.n_windows = n_windows
         self.max_size = max_size
 
-    def _fit(self, rows: Rows) -> None:
+    def fit_cuts(self, rows: CutCollection) -> None:
         if self.step is not None and self.n_windows is not None:
             raise ValueError("step and n_windows both space the windows. Set one of them to None.")
         shortest = min(n_times for _, n_times in rows.shapes)
@@ -71,7 +72,7 @@ class Windower(SampleTransformer):
         learnt = min(max(shortest // (self.n_windows or 16), floor), self.max_size, shortest)
         self.size_ = learnt if self.size == "auto" else int(self.size)
 
-    def _output_shape(self, shape: Shape) -> Shape:
+    def output_shape(self, shape: Shape) -> Shape:
         n_channels, n_times = shape
         if n_times < self.size_:
             raise UnusableCutError(
@@ -81,15 +82,15 @@ class Windower(SampleTransformer):
         fitting = (n_times - self.size_) // (self.step or self.size_) + 1
         return self.n_windows or fitting, n_channels, self.size_
 
-    def _transform(self, rows: Rows) -> Any:
+    def transform_cuts(self, rows: CutCollection) -> Any:
         cuts = rows.items
         if self.n_windows or not isinstance(cuts, np.ndarray) or cuts.dtype != np.float32:
-            return super()._transform(rows)
+            return super().transform_cuts(rows)
         self._output_shapes(rows)
         rows.check_finite()
-        return self._transform_batch(cuts)
+        return self.transform_batch(cuts)
 
-    def _transform_batch(self, batch: np.ndarray) -> np.ndarray:
+    def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         windows = sliding_window_view(batch, self.size_, axis=-1).swapaxes(1, 2)
         if self.n_windows is None:
             return windows[:, :: self.step or self.size_]

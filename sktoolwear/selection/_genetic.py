@@ -18,9 +18,9 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from .._base import COUNT
-from .._compat import HasMethods, Interval
-from .._memory import check_fits_in_memory
+from .._core.checks import COUNT
+from .._core.compat import HasMethods, Interval
+from .._core.resources import check_fits_in_memory
 from ._evolution import Evolution
 from ._fitness import EstimatorFitness, RidgeFitness, Splits, rank_features
 

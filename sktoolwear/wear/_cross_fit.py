@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.model_selection import GroupKFold
 from sklearn.utils.validation import check_is_fitted
 
-from .._compat import HasMethods, Interval
+from .._core.compat import HasMethods, Interval
 from ._reader import read_labels
 
 ESTIMATE = "estimate"

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve
 from sklearn.ensemble import ExtraTreesRegressor
 
-from .._fitted import Part
+from .._core.stored import StoredComponent
 from ._forest import ArrayForest
 from ._inputs import Inputs
 from ._prior import Prior, spread_evenly
@@ -30,7 +30,7 @@ class Training(NamedTuple):
     is_final: bool  # false in the folds that only weigh the experts
 
 
-class Ridge(Part, kind="ridge"):
+class Ridge(StoredComponent, kind="ridge"):
     """A linear model of wear, or of its logarithm, that trusts some blocks and shrinks one.
 
     A feature is shrunk less the more it follows wear. The penalty grows with the rows, since more
@@ -67,7 +67,7 @@ class Ridge(Part, kind="ridge"):
         return np.exp(linear.clip(max=self.most)) - self.log_offset
 
 
-class Trees(Part, kind="trees"):
+class Trees(StoredComponent, kind="trees"):
     """Extra trees on some blocks, and on the levels and growths that follow wear most closely."""
 
     blocks: list[str]
@@ -115,7 +115,7 @@ EXPERTS: dict[str, Callable[[Training], Ridge | Trees]] = {
 }
 
 
-class Experts(Part, kind="experts"):
+class Experts(StoredComponent, kind="experts"):
     """The prior and all `EXPERTS`, fitted to the same tools."""
 
     inputs: Inputs

@@ -7,7 +7,7 @@ import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, is_outlier_detector
 
-from .._fitted import Part, stored_names
+from .._core.stored import StoredComponent, stored_names
 
 # What a step notes about the frame that it was fitted on. Only a segmenter's least contrast can
 # change a feature, and only that of a cut whose idling is in doubt.
@@ -31,7 +31,7 @@ def _plain(value: Any) -> Any:
             return [_plain(item) for item in value if not _is_inspector(item)]
         case dict():
             return sorted((str(key), _plain(value[key])) for key in value.keys() - FRAME_ATTRIBUTES)
-        case Part():
+        case StoredComponent():
             return _plain({name: getattr(value, name) for name in stored_names(type(value))})
         case BaseEstimator():
             return type(value).__name__, _plain(value.__getstate__())

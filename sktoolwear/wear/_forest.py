@@ -3,10 +3,10 @@
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
-from .._fitted import Part
+from .._core.stored import StoredComponent
 
 
-class ArrayForest(Part, kind="forest"):
+class ArrayForest(StoredComponent, kind="forest"):
     """All trees' nodes in one table. A leaf is its own child, so every walk ends there."""
 
     roots: np.ndarray

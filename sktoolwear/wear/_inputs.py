@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._fitted import Part
-from ..inspection._sensors import keeps_its_sign
+from .._core.stored import StoredComponent
+from ..inspection import keeps_its_sign
 from ._history import History
 from ._prior import Prior
 from ._standardiser import Standardiser
 from ._tracks import Tracks, logarithms
 
 
-class FeatureScales(Part, kind="feature scales"):
+class FeatureScales(StoredComponent, kind="feature scales"):
     """Standardise features' levels and growths, and fill in what is missing of them."""
 
     fresh_wear: float
@@ -77,7 +77,7 @@ class FeatureScales(Part, kind="feature scales"):
         return np.where(is_empty, expected + carried("offset", known - expected), values)
 
 
-class Inputs(Part, kind="inputs"):
+class Inputs(StoredComponent, kind="inputs"):
     """Make the blocks of columns that an expert may name."""
 
     prior: Prior

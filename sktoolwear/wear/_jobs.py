@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._fitted import Part
+from .._core.stored import StoredComponent
 from ._findings import Findings
 from ._tracks import Cuts
 
 
-class KnownJobs(Part, kind="known jobs"):
+class KnownJobs(StoredComponent, kind="known jobs"):
     """The ranges of the training tools' conditions and ages."""
 
     lowest: np.ndarray

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import truncnorm
 
-from .._checks import labelled_r2
+from .._core.checks import labelled_r2
 from ._tracking import Tracker
 from ._tracks import Cuts
 from ._uncertainty import normal_quantile

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from .._fitted import Part
-from ..inspection._sensors import SensorRanges
+from .._core.stored import StoredComponent
+from ..inspection import SensorRanges
 from ._findings import Findings
 from ._tracks import Cuts, logarithms
 
@@ -42,7 +42,7 @@ class _Jump:
         return slice(None)
 
 
-class LoadWatch(Part, kind="load watch"):
+class LoadWatch(StoredComponent, kind="load watch"):
     """The features that grow with wear, and how much they may change from one cut to the next."""
 
     features: np.ndarray

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._containers import INSPECTION, SIGNAL, object_array
+from .._core.tables import INSPECTION, SIGNAL, object_array
 from ._fingerprint import fingerprint
 from ._history import Past
 from ._record import Record

@@ -6,7 +6,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import least_squares, minimize
 from scipy.spatial.distance import cdist
 
-from .._fitted import Part
+from .._core.stored import StoredComponent
 from ._standardiser import Standardiser
 from ._tracks import Tracks
 
@@ -17,7 +17,7 @@ ACCIDENT_FACTOR = 5.0
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-class Prior(Part, kind="prior"):
+class Prior(StoredComponent, kind="prior"):
     """A Gaussian process in dose: age, run faster or slower by the conditions of each cut.
 
     With standardised conditions ``c``, a cut adds ``exp(c @ effects)`` times its age to the dose

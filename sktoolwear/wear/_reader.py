@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_consistent_length
 
-from .._checks import as_numbers
-from .._containers import INSPECTION
-from .._fitted import Part
+from .._core.checks import as_numbers
+from .._core.stored import StoredComponent
+from .._core.tables import INSPECTION
 from ._tracks import Cuts, Tracks
 
 # Rows that are answered at once. It bounds the memory of a large report.
 PART_ROWS = 2000
 
 
-class TableReader(Part, kind="table reader"):
+class TableReader(StoredComponent, kind="table reader"):
     """The roles of a table's columns, learnt from the training table."""
 
     tool: str

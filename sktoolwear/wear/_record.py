@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._containers import INSPECTION
+from .._core.tables import INSPECTION
 from ._history import Past
 from ._tracking import Tracker
 

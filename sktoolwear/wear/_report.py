@@ -6,8 +6,8 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._containers import from_polars
-from .._groups import is_search
+from .._core.groups import is_search
+from .._core.tables import from_polars
 from ._stager import stages_of
 from ._tracking import DEFAULT_RISK, Tracker
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from .._fitted import Part
-from ..inspection._sensors import SensorRanges
+from .._core.stored import StoredComponent
+from ..inspection import SensorRanges
 from ._channels import channels_of
 from ._findings import SENSOR, Findings
 from ._jobs import KnownJobs
@@ -20,7 +20,7 @@ from ._tracks import Cuts, Tracks
 SLIP_FACTOR, UNIT_FACTOR = 4.0, 8.0
 
 
-class Screen(Part, kind="screen"):
+class Screen(StoredComponent, kind="screen"):
     """What is usual for the training tools. What is not gets a finding, and counts as missing."""
 
     jobs: KnownJobs

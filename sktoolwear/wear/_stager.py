@@ -9,7 +9,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._base import COUNT
+from .._core.checks import COUNT
 
 
 class WearStager(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._fitted import Part
+from .._core.stored import StoredComponent
 
 
-class Standardiser(Part, kind="standardiser"):
+class Standardiser(StoredComponent, kind="standardiser"):
     """Centre and scale columns, and clip far values. An empty cell stays empty."""
 
     mean: np.ndarray

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .._checks import labelled_r2
+from .._core.checks import labelled_r2
 from ._screen import without_slipped_labels
 from ._tracking import Tracker
 

@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from .._compat import StrOptions
+from .._core.compat import StrOptions
 from ._experts import Experts
 from ._findings import Findings
 from ._forecast import Forecast

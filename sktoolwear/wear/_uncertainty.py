@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from .._fitted import Part
+from .._core.stored import StoredComponent
 from ._findings import Findings
 from ._prior import Prior
 from ._tracks import Tracks
@@ -18,7 +18,7 @@ PAIR_GAPS = (0.05, 0.1, 0.2, 0.4, 0.7)
 MIN_HORIZON = 0.4
 
 
-class Uncertainty(Part, kind="uncertainty"):
+class Uncertainty(StoredComponent, kind="uncertainty"):
     """Calibrated on estimates for tools that the experts had not seen."""
 
     typical_wear: float

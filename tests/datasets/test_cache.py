@@ -15,7 +15,8 @@ import pytest
 from joblib.externals.loky.backend.reduction import dumps as dumps_for_worker
 from numpy.testing import assert_array_equal
 
-from sktoolwear.datasets import _cache, load_folder, slice_recordings
+from sktoolwear.datasets import load_folder, slice_recordings
+from sktoolwear.io.cache import _files as _cache
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs flock or resource limits")
 
@@ -83,7 +84,8 @@ def grow_old(cache, days=31):
 
 
 def start(code, *arguments):
-    code = f"import sys\nfrom sktoolwear.datasets import _cache, load_folder\n{code}"
+    code = f"from sktoolwear.io.cache import _files as _cache\n{code}"
+    code = f"import sys\nfrom sktoolwear.datasets import load_folder\n{code}"
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 

@@ -20,7 +20,7 @@ from skorch.helper import predefined_split
 from torch.utils.data import BatchSampler, Subset, TensorDataset, WeightedRandomSampler
 
 import sktoolwear as sk
-from sktoolwear._containers import object_series
+from sktoolwear._core.tables import object_series
 from sktoolwear.estimators import _network
 from sktoolwear.io import load_model, save_model
 

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_predict
 
 import sktoolwear as sk
-from sktoolwear._validation import read_rows
+from sktoolwear._core.reading import read_cuts
 from sktoolwear.datasets import make_milling
 from sktoolwear.evaluation import channel_importance
 from sktoolwear.evaluation._ablation import keep_channels
@@ -52,7 +52,7 @@ def test_a_tracker_on_a_frame():
 
 
 def test_parameters_that_count_channels_are_renumbered():
-    paper, rows = sk.make_hi_mdtcn_pipeline(50_000, preset="paper"), read_rows(np.ones((1, 7, 9)))
+    paper, rows = sk.make_hi_mdtcn_pipeline(50_000, preset="paper"), read_cuts(np.ones((1, 7, 9)))
     search = GridSearchCV(paper, {"segment__channels": [[0, 6], None], "model__lr": [0.1]})
     found, _ = keep_channels(search, rows, [0, 2, 6])
     assert found.estimator["model"].sensors == [[0, 1], [2]]

@@ -11,7 +11,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 
 import sktoolwear as sk
 from benchmarks import data
-from sktoolwear._recording import as_recording
+from sktoolwear._core.recording import as_recording
 from sktoolwear.datasets import make_milling
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cuts are doubtful")

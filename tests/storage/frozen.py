@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose
 from sklearn.exceptions import InconsistentVersionWarning
 
 from sktoolwear.io import load_model, read_model_info
-from sktoolwear.io._storage import _files
-from sktoolwear.io._storage._build import build
-from sktoolwear.io._storage._tree import Stored, walk
+from sktoolwear.storage import _files
+from sktoolwear.storage._build import build
+from sktoolwear.storage._tree import Stored, walk
 
 # Pipelines and searches only hold steps. CalibratedSVC's state is nearly all SVC's.
 SKLEARN_STEP = re.compile(r"sklearn\.(?!pipeline|model_selection|metrics)|.*\.CalibratedSVC")

@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import sktoolwear as sk
-from sktoolwear._fitted import Part, stored_names
+from sktoolwear._core.stored import StoredComponent, stored_names
 from sktoolwear.io import load_model, read_model_info, save_model
 from tests.storage import frozen
 from tests.storage import write_format_1 as writer
@@ -93,7 +93,7 @@ def test_an_old_tracker_is_one_of_todays():
 @pytest.mark.parametrize("name", ["tracker", "resnet"])
 def test_tuning_a_constant_changes_no_stored_model(name, tmp_path, monkeypatch):
     save_model(opened(name), tmp_path / "again.skops")
-    for part in Part.kinds.values():
+    for part in StoredComponent.kinds.values():
         for field in stored_names(part):
             if isinstance(value := getattr(part, field, None), int | float):
                 monkeypatch.setattr(part, field, 3 * value)

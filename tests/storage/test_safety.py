@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import sktoolwear as sk
 from sktoolwear.io import load_model, save_model
-from sktoolwear.io._storage._names import is_trusted
+from sktoolwear.storage._names import is_trusted
 
 X, Y = np.eye(4), [0, 1, 0, 1]
 
