@@ -1,7 +1,6 @@
 """The usual condition indicators of a signal, as a table."""
 
 from collections.abc import Sequence
-from itertools import repeat
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,15 +13,7 @@ from .._core.collection import CutCollection, Shape
 from .._core.compat import Interval, output_format, set_output
 from .._core.tables import INSPECTION, SIGNAL, object_array
 from .._core.transformer import CutTransformer
-from ..spectra import (
-    MIN_TURNS,
-    band_shares,
-    count_turns,
-    decibels,
-    order_shares,
-    visible_orders,
-    welch_power,
-)
+from ..spectra import NarrowBands, count_turns, decibels, welch_power
 from ._indicators import (
     SPECTRAL_NAMES,
     TIME_NAMES,
@@ -99,10 +90,10 @@ class SignalFeatures(CutTransformer):
     n_fft_: int
     band_weights_: np.ndarray
     band_splits_: list[int]
-    # A model that was stored without these three keeps its columns and their values.
-    band_edges_: np.ndarray = np.zeros(1)
-    orders_: np.ndarray = np.zeros(0)
-    mean_resolution_: float = 0.0
+    band_edges_: np.ndarray
+    orders_: np.ndarray
+    narrow_bands_: NarrowBands
+    mean_resolution_: float
     column_names_: list[str]
     _parameter_constraints = {
         "fs": [POSITIVE],
@@ -158,16 +149,14 @@ class SignalFeatures(CutTransformer):
         speeds = self._speeds(rows)
         rpm = min(speeds, default=None)
         self.n_fft_ = self._segment_size(rpm)
-        self.band_weights_ = np.vstack(
-            [
-                octaves := octave_weights(self.n_fft_),
-                packets := packet_weights(self.n_fft_),
-                teeth := self._tooth_weights(rpm),
-            ]
-        ).astype(np.float32)
+        octaves = octave_weights(self.n_fft_)
+        packets = packet_weights(self.n_fft_)
+        teeth = self._tooth_weights(rpm, N_HARMONICS)
+        self.band_weights_ = np.vstack([octaves, packets, teeth]).astype(np.float32)
         self.band_splits_ = [len(octaves), len(octaves) + len(packets)]
         lowest = max(0.5 ** (BAND_OCTAVES + 1), 2 / self._segment_size(None))
         self.band_edges_ = self.fs * np.geomspace(lowest, 0.5, self.n_bands + 1)
+        self.narrow_bands_ = NarrowBands()
         self.orders_ = self._choose_orders(rows, speeds)
         self.mean_resolution_ = MEAN_RESOLUTION
         indicators = [
@@ -202,7 +191,8 @@ class SignalFeatures(CutTransformer):
 
     def transform_batch(self, batch: np.ndarray, speeds: Sequence[float] = ()) -> np.ndarray:
         in_time, scaled, scale = time_indicators(batch, self.fs)
-        mean, deviation = in_time[..., 0], in_time[..., 1]
+        mean = in_time[..., 0]
+        deviation = in_time[..., 1]
         mean[np.abs(mean) < self.mean_resolution_ * deviation] = 0
         # The spectrum of the rescaled signal neither overflows nor underflows float32.
         power = welch_power(scaled, self.n_fft_)
@@ -210,7 +200,8 @@ class SignalFeatures(CutTransformer):
         octaves, packets, teeth = np.split(bands, self.band_splits_, axis=-1)
         # For one speed, `band_weights_` holds the harmonics already.
         for cut, rpm in enumerate(speeds if self.n_teeth and isinstance(self.rpm, str) else ()):
-            n_fft, weights = self._segment_size(rpm), self._tooth_weights(rpm)[: teeth.shape[-1]]
+            n_fft = self._segment_size(rpm)
+            weights = self._tooth_weights(rpm, teeth.shape[-1])
             own = power[cut] if n_fft == self.n_fft_ else welch_power(scaled[cut], n_fft)
             teeth[cut] = 0
             teeth[cut, :, : len(weights)] = np.vecdot(own[:, None], weights.astype(np.float32))
@@ -220,24 +211,33 @@ class SignalFeatures(CutTransformer):
             decibels(np.sqrt(octaves.clip(1e-12)) * scale),
             packets / packets.sum(axis=-1, keepdims=True).clip(1e-30),
             np.sqrt(2 * teeth) * scale,
-            band_shares(power, self.band_edges_ / self.fs),
+            self.narrow_bands_.shares(power, self.band_edges_ / self.fs),
         ]
         if len(self.orders_):
             turns = np.divide(speeds, 60 * self.fs)
-            columns.append(np.stack(list(map(order_shares, scaled, turns, repeat(self.orders_)))))
+            for spectrum in (
+                self.narrow_bands_.order_spectrum,
+                self.narrow_bands_.envelope_spectrum,
+            ):
+                columns.append(
+                    np.stack(
+                        [spectrum(*cut, self.orders_) for cut in zip(scaled, turns, strict=True)]
+                    )
+                )
         return np.concatenate(columns, axis=-1).reshape(len(batch), -1)
 
     def _choose_orders(self, rows: CutCollection, speeds: list[float]) -> np.ndarray:
         if not speeds or not self.max_order:
             return np.zeros(0)
         # Cuts too short for orders still have tooth-passing harmonics.
-        turns = count_turns(rows, speeds, self.fs, at_least=0 if self.n_teeth else MIN_TURNS)
-        if turns.min() < MIN_TURNS:
+        if self.n_teeth and count_turns(rows, speeds, self.fs).min() < self.narrow_bands_.min_turns:
             return np.zeros(0)
-        return visible_orders(self.max_order, SPEED_HEADROOM * max(speeds) / 60 / self.fs)
+        self.narrow_bands_.check_turns(rows, speeds, self.fs)
+        turns_per_sample = SPEED_HEADROOM * max(speeds) / 60 / self.fs
+        return self.narrow_bands_.visible_orders(self.max_order, turns_per_sample)
 
     def _check_orders(self, rows: CutCollection, speeds: list[float]) -> None:
-        count_turns(rows, speeds, self.fs)
+        self.narrow_bands_.check_turns(rows, speeds, self.fs)
         if self.orders_[-1] * max(speeds) / 60 > self.fs / 2:
             raise ValueError(
                 f"{rows.name(int(np.argmax(speeds)))} turns at {max(speeds):g} rpm, where order "
@@ -265,15 +265,16 @@ class SignalFeatures(CutTransformer):
             exponent = np.clip(np.ceil(np.log2(8 * self.fs * 60 / rpm)), exponent, 20)
         return 2 ** int(exponent)
 
-    def _tooth_weights(self, rpm: float | None) -> np.ndarray:
+    def _tooth_weights(self, rpm: float | None, n_harmonics: int) -> np.ndarray:
         harmonics = np.array([])
         if rpm and self.n_teeth:
-            harmonics = rpm * self.n_teeth / 60 * np.arange(1, N_HARMONICS + 1)
+            harmonics = rpm * self.n_teeth / 60 * np.arange(1, n_harmonics + 1)
         visible = harmonics[harmonics < self.fs / 2]
         return harmonic_weights(self._segment_size(rpm), visible / self.fs)
 
     def _wrap(self, rows: CutCollection, outputs: Any) -> Any:
-        source, wanted = rows.pandas_source, output_format(self)
+        source = rows.pandas_source
+        wanted = output_format(self)
         kept = self._kept(source.columns.tolist()) if isinstance(source, pd.DataFrame) else []
         if wanted == "polars" and not kept:
             import polars  # slow to import

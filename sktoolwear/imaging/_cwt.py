@@ -8,7 +8,7 @@ scales are computed, and a spline through their logarithms gives the others.
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
@@ -16,7 +16,7 @@ import torch
 from scipy.interpolate import CubicSpline
 
 from ..spectra import MIN_AMPLITUDE
-from ._wavelets import WaveletSpectrum, wavelet_spectrum
+from ._wavelets import wavelet_spectrum
 
 # Starting one more inverse FFT costs about as much as this many more points.
 CALL_COST = 16_000
@@ -42,17 +42,12 @@ class _Plan:
 
 
 def log_column_magnitude(
-    signals: torch.Tensor,
-    wavelet: str,
-    scales: tuple[float, ...],
-    n_columns: int,
-    centre: float | None = None,
+    signals: torch.Tensor, wavelet: str, centre: float, scales: tuple[float, ...], n_columns: int
 ) -> torch.Tensor:
     """Map ``(n, n_times)`` to natural logarithms, ``(n, n_scales, n_columns)``. Scales rise.
 
-    `centre` replaces the wavelet's centre frequency, for a model that was fitted with another.
+    Scale ``a`` stands for the frequency ``centre / a``, in cycles a sample.
     """
-    centre = centre or wavelet_spectrum(wavelet).centre
     plan = _plan(wavelet, centre, scales, signals.shape[1], n_columns, signals.device)
     period = len(plan.source)
     n_bins = max(first + filters.shape[1] for first, _, filters in plan.bands)
@@ -87,15 +82,17 @@ def _plan(
     n_columns: int,
     device: torch.device,
 ) -> _Plan:
-    mother, column = replace(wavelet_spectrum(wavelet), centre=centre), n_times / n_columns
+    mother = wavelet_spectrum(wavelet)
+    column = n_times / n_columns
     margin = min(mother.reach * scales[-1], 2 * n_times)
     period, n_slots = _padded_size(column, n_columns, margin)
     # Mirrored ends continue an offset or a drift, and keep the wrap-around out of reach.
     before = (period - n_times) // 2
     source = np.pad(np.arange(n_times), (before, period - n_times - before), "reflect")
-    source, start = np.roll(source, -before), (n_times - n_columns * period / n_slots - 1) / 2
+    source = np.roll(source, -before)
+    start = (n_times - n_columns * period / n_slots - 1) / 2
 
-    computed, spline = _thin_out(scales, mother, column)
+    computed, spline = _thin_out(scales, mother.duration, centre, column)
     low, high = np.outer(mother.band, period / computed).clip(-period // 2, period // 2).astype(int)
     # Power varies faster than the coefficients do, and a short column resolves more of that.
     spread = mother.bandwidth * period / computed
@@ -105,7 +102,9 @@ def _plan(
     def put(array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(device)
 
-    bands, first, fast = [], 0, _smooth_numbers(5)
+    fast = _smooth_numbers(5)
+    bands = []
+    first = 0
     while first < len(computed):
         per_column = int(fast[np.searchsorted(fast, needed[first] / n_slots)])
         length = per_column * n_slots
@@ -132,7 +131,8 @@ def _padded_size(column: float, n_columns: int, margin: float) -> tuple[int, int
     fewest = n_columns + 2 * margin / column + 0.1
     first, last = np.searchsorted(_smooth_numbers(13), np.ceil([fewest, 1.4 * fewest + 3]))
     # The padded length enters one FFT only, so it can afford larger factors.
-    slots, fast = _smooth_numbers(13)[first:last], _smooth_numbers(23)
+    slots = _smooth_numbers(13)[first:last]
+    fast = _smooth_numbers(23)
     above = np.searchsorted(fast, slots * column / 2)
     periods = 2 * fast[(above[:, None] - [1, 0]).clip(0)]
     drift = np.abs(periods / (slots[:, None] * column) - 1) * n_columns / 2
@@ -142,11 +142,11 @@ def _padded_size(column: float, n_columns: int, margin: float) -> tuple[int, int
 
 
 def _thin_out(
-    scales: tuple[float, ...], mother: WaveletSpectrum, column: float
+    scales: tuple[float, ...], duration: float, centre: float, column: float
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the scales to compute, and the spline that restores the finest ones from them."""
-    n_smooth = bisect_left(scales, column / (SMOOTH_COLUMN * mother.duration))
-    step = SCALE_STEP / (4 * math.pi * mother.duration * mother.centre)
+    n_smooth = bisect_left(scales, column / (SMOOTH_COLUMN * duration))
+    step = SCALE_STEP / (4 * math.pi * duration * centre)
     knots, spline = _spline(scales[:n_smooth], step)
     return np.array(knots + scales[n_smooth:]), spline
 

@@ -1,6 +1,7 @@
 """Scalograms whose columns are orders of the spindle speed."""
 
 import math
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from .._core.checks import COUNT, POSITIVE, check_below_nyquist
 from .._core.collection import CutCollection, Shape
 from .._core.transformer import CutTransformer
-from ..spectra import ORDER_STEP, band_shares, count_turns, order_edges, welch_power, window_size
+from ..spectra import NarrowBands, count_turns
 from ._scalogram import CWTScalogram
 
 N_ORDERS = 64
@@ -34,9 +35,16 @@ class OrderScalogram(CutTransformer):
     rpm : float or str
         Spindle speed in revolutions a minute, or the frame's column that holds it.
     n_scales : int, default=32
-        CutCollection.
+        Rows.
     level_weight : float, default=1.0
         As in :class:`CWTScalogram`.
+
+    Attributes
+    ----------
+    orders_ : ndarray of shape (64,)
+        Each column's order.
+    scalogram_ : CWTScalogram
+        Gives the rows; their frequencies are ``scalogram_.frequencies_``.
 
     Examples
     --------
@@ -47,6 +55,10 @@ class OrderScalogram(CutTransformer):
     (2, 2, 32, 64)
     """
 
+    orders_: np.ndarray
+    scalogram_: CWTScalogram
+    columns_per_turn_: int
+    narrow_bands_: NarrowBands
     _threaded = False
     _parameter_constraints = {
         "fs": [POSITIVE],
@@ -63,28 +75,37 @@ class OrderScalogram(CutTransformer):
         self.n_scales = n_scales
         self.level_weight = level_weight
 
+    def fit_cuts(self, rows: CutCollection) -> None:
+        bands = NarrowBands()
+        self.narrow_bands_ = bands
+        self.orders_ = bands.first_order + bands.order_step * np.arange(N_ORDERS)
+        self.columns_per_turn_ = COLUMNS_PER_TURN
+        self.scalogram_ = CWTScalogram(
+            self.fs,
+            fmin=0.4 * self.fs / 2**OCTAVES,
+            n_scales=self.n_scales,
+            level_weight=self.level_weight,
+        ).fit(rows.read(slice(0, 1)))
+
     def output_shape(self, shape: Shape) -> Shape:
-        return 2 * shape[0], self.n_scales, N_ORDERS
+        return 2 * shape[0], self.n_scales, len(self.orders_)
 
     def transform_cuts(self, rows: CutCollection) -> Any:
         speeds = rows.per_cut(self.rpm, "rpm")
         check_below_nyquist(max(speeds) / 60, self.fs, "rpm / 60")
+        self.narrow_bands_.check_turns(rows, speeds, self.fs)
         turns = count_turns(rows, speeds, self.fs)
         return self._map_spans(
             rows, lambda span: np.stack(list(map(self._image, rows.read(span), turns[span])))
         )
 
     def _image(self, cut: np.ndarray, turns: float) -> np.ndarray:
-        n_columns = min(math.ceil(turns * COLUMNS_PER_TURN), cut.shape[-1])
-        scalogram = CWTScalogram(
-            self.fs,
-            fmin=0.4 * self.fs / 2**OCTAVES,
-            n_scales=self.n_scales,
-            n_columns=n_columns,
-            level_weight=self.level_weight,
-        ).fit_transform(cut[None])[0]
-        level, per_column = scalogram.mean(axis=-1, keepdims=True), turns / n_columns
-        edges = order_edges(ORDER_STEP * np.arange(2, N_ORDERS + 2)) * per_column
-        changes = band_shares(welch_power(scalogram - level, window_size(per_column)), edges)
+        n_columns = min(math.ceil(turns * self.columns_per_turn_), cut.shape[-1])
+        step = copy(self.scalogram_).set_params(n_columns=n_columns)
+        scalogram = step.transform_batch(cut[None])[0]  # (n_channels, n_scales, n_columns)
+        level = scalogram.mean(axis=-1, keepdims=True)
+        changes = self.narrow_bands_.order_spectrum(
+            scalogram - level, turns / n_columns, self.orders_
+        )
         planes = np.stack(np.broadcast_arrays(changes, level), axis=1)
         return planes.reshape(self.output_shape(cut.shape))

@@ -34,7 +34,7 @@ class CWTScalogram(CutTransformer):
         The highest frequency in hertz, at most ``fs / 2``. ``None`` is ``0.4 * fs``, where
         anti-aliasing filters usually begin.
     n_scales : int, default=224
-        CutCollection, evenly spaced in log frequency.
+        Rows, evenly spaced in log frequency.
     n_columns : int, default=224
         Columns.
     output : {"db", "amplitude"}, default="db"
@@ -80,8 +80,7 @@ class CWTScalogram(CutTransformer):
     """
 
     frequencies_: np.ndarray
-    # A model stored without it was fitted with PyWavelets' centre frequency.
-    centre_: float | None = None
+    centre_: float
     _threaded = False
     _parameter_constraints = {
         "fs": [POSITIVE],
@@ -137,10 +136,9 @@ class CWTScalogram(CutTransformer):
         return shape[0], self.n_scales, self.n_columns
 
     def transform_batch(self, batch: np.ndarray) -> np.ndarray:
-        centre = self.centre_ or wavelet_spectrum(self.wavelet).nominal_centre
-        scales = tuple((centre * self.fs / self.frequencies_).tolist())
+        scales = tuple((self.centre_ * self.fs / self.frequencies_).tolist())
         signals = to_tensor(batch, resolve_device(self.device, fitted=True)).flatten(0, 1)
-        image = log_column_magnitude(signals, self.wavelet, scales, self.n_columns, centre)
+        image = log_column_magnitude(signals, self.wavelet, self.centre_, scales, self.n_columns)
         if self.level_weight < 1:
             image -= (1 - self.level_weight) * image.mean(dim=(1, 2), keepdim=True)
         image = image.mul_(20 / math.log(10)) if self.output == "db" else image.exp_()

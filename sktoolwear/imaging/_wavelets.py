@@ -23,7 +23,6 @@ class WaveletSpectrum:
     gains: np.ndarray
     step: float  # the frequency between its entries
     centre: float  # a tone of this frequency is brightest at scale one
-    nominal_centre: float  # PyWavelets' value, which for some wavelets is far from that
     band: tuple[float, float]
     bandwidth: float
     reach: float
@@ -69,7 +68,6 @@ def wavelet_spectrum(name: str) -> WaveletSpectrum:
         (table + 1j * np.diff(table, append=0)).astype(np.complex64),
         step=float(frequencies[1] - frequencies[0]),
         centre=nominal if abs(nominal / brightest - 1) < CENTRE_TOLERANCE else brightest,
-        nominal_centre=nominal,
         band=(inside[0], inside[-1]),
         bandwidth=_spread(frequencies, gains**2),
         reach=np.abs(times[size > REACH_FLOOR * size.max()]).max(),

@@ -38,15 +38,16 @@ class OutlierClipper(SampleTransformer):
     True
     """
 
-    neighbourhood_: int = NEIGHBOURHOOD
-    max_spike_width_: int = MAX_SPIKE_WIDTH
+    neighbourhood_: int
+    max_spike_width_: int
     _parameter_constraints = {"threshold": [POSITIVE]}
 
     def __init__(self, threshold: float = 3.0) -> None:
         self.threshold = threshold
 
     def fit_cuts(self, rows: CutCollection) -> None:
-        self.neighbourhood_, self.max_spike_width_ = NEIGHBOURHOOD, MAX_SPIKE_WIDTH
+        self.neighbourhood_ = NEIGHBOURHOOD
+        self.max_spike_width_ = MAX_SPIKE_WIDTH
 
     def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         cleaned = batch.copy()

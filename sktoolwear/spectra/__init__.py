@@ -1,27 +1,6 @@
 """Power spectra: the steps that give them, and the formulas that other steps build on."""
 
-from ._orders import (
-    MIN_TURNS,
-    ORDER_STEP,
-    band_shares,
-    count_turns,
-    order_edges,
-    order_shares,
-    visible_orders,
-    window_size,
-)
+from ._orders import NarrowBands, count_turns
 from ._welch import MIN_AMPLITUDE, decibels, welch_power
 
-__all__ = [
-    "MIN_AMPLITUDE",
-    "MIN_TURNS",
-    "ORDER_STEP",
-    "band_shares",
-    "count_turns",
-    "decibels",
-    "order_edges",
-    "order_shares",
-    "visible_orders",
-    "welch_power",
-    "window_size",
-]
+__all__ = ["MIN_AMPLITUDE", "NarrowBands", "count_turns", "decibels", "welch_power"]

@@ -126,8 +126,6 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
             return with_state(node, **named, longest_life_=3 * reader.state["life"])
         case "sktoolwear.CutSegmenter", {"n_times_": _}:
             return with_state(node, rules_=Stored("engagement", SEGMENTER_RULES_OF_FORMAT_1))
-        case "sktoolwear.OutlierClipper", {"n_channels_in_": _}:
-            return with_state(node, neighbourhood_=25, max_spike_width_=3)
         case "sktoolwear.ToolMonitor", _:
             return _renamed(node, _cuts="cuts_")
         case _, {"module_params_": _, "weights": weights}:

@@ -6,8 +6,9 @@ Building keeps only the attributes that a class declares, so those that are gone
 from typing import Any
 
 import numpy as np
+import pywt
 
-from ._tree import Named, Stored, rewrite, with_state
+from ._tree import Named, Stored, rewrite, with_defaults, with_state
 
 NEW_RULES = {
     "knock_share": 0.85,
@@ -18,6 +19,19 @@ NEW_RULES = {
     "dip_share": 0.1,
     "sure_contrast": 8.0,
 }
+NARROW_BANDS = Stored(
+    "narrow bands",
+    {
+        "order_step": 0.25,
+        "first_order": 0.5,
+        "min_turns": 2,
+        "window_turns": 16,
+        "max_window": 2**20,
+        "envelope_oversampling": 4,
+        "envelope_floor": 0.01,
+        "min_share": 1e-10,
+    },
+)
 
 
 def from_format_2(tree: Any) -> Any:
@@ -47,7 +61,34 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
                 frames_=[samples for samples, _ in frames],
                 n_open_=len(frames),
             )
+        case Stored(state={"band_weights_": _}):
+            # The first SignalFeatures had no narrow bands, and did not round a mean to zero.
+            no_bands = {"band_edges_": np.zeros(1), "orders_": np.zeros(0), "mean_resolution_": 0.0}
+            return with_defaults(node, **no_bands, narrow_bands_=NARROW_BANDS)
+        case Stored(state={"wavelet": str(wavelet), "frequencies_": _, "n_scales": _}):
+            # The first CWTScalogram took PyWavelets' centre frequency for every wavelet.
+            return with_defaults(node, centre_=float(pywt.central_frequency(wavelet)))
+        case Stored(state={"rpm": _, "n_scales": _, "level_weight": _, "n_channels_in_": _}):
+            return _with_scalogram(node)
+        case Stored(state={"threshold": _, "n_channels_in_": _}):
+            return with_defaults(node, neighbourhood_=25, max_spike_width_=3)
     return node
+
+
+def _with_scalogram(node: Stored) -> Stored:
+    """Give an OrderScalogram what it used to make anew for each cut."""
+    parameters = {name: node.state[name] for name in ("fs", "n_scales", "level_weight")}
+    fmax = 0.4 * parameters["fs"]
+    fitted = {"centre_": 1.0, "frequencies_": np.geomspace(fmax, fmax / 64, parameters["n_scales"])}
+    return with_state(
+        node,
+        orders_=np.arange(2, 66) / 4,
+        scalogram_=Stored(
+            "sktoolwear.CWTScalogram", parameters | fitted | {"wavelet": "cmor1.5-1.0"}
+        ),
+        columns_per_turn_=64,
+        narrow_bands_=NARROW_BANDS,
+    )
 
 
 def _without(node: Stored, part: str) -> Stored:

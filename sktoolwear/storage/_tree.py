@@ -68,6 +68,11 @@ def with_state(node: Stored, **changes: Any) -> Stored:
     return replace(node, state=node.state | changes)
 
 
+def with_defaults(node: Stored, **defaults: Any) -> Stored:
+    """Return the node with those of these attributes that it lacks."""
+    return replace(node, state=defaults | node.state)
+
+
 def write_tree(archive: ZipFile, tree: Any) -> None:
     """Write the tree as JSON, and each distinct array as a file of its own."""
     files: dict[int, str] = {}

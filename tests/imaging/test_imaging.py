@@ -54,15 +54,6 @@ def test_a_tone_is_brightest_at_its_frequency(wavelet):
     assert step.frequencies_[image[:, 4].argmax()] == pytest.approx(500, rel=0.04)
 
 
-def test_a_scalogram_stored_without_its_centre_keeps_pywavelets_scales(rng):
-    x = signal.sosfilt(signal.butter(6, 0.1, output="sos"), rng.normal(size=6400))
-    step = CWTScalogram(FS, "gaus1", 100, 200, n_scales=4, n_columns=1, output="amplitude").fit([x])
-    del step.centre_
-    scales = pywt.frequency2scale("gaus1", step.frequencies_ / FS)
-    expected = pywt.cwt(x, scales, "gaus1", precision=16)[0].std(axis=1)
-    assert_allclose(step.transform([x])[0, 0, :, 0], expected, rtol=0.03)
-
-
 def test_neither_offset_nor_wrap_around_paints_the_edges():
     x = np.full(20_000, 500.0)
     x[-2000:] += np.sin(np.arange(2000))
