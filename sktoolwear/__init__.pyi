@@ -3,6 +3,8 @@ from . import evaluation as evaluation
 from . import io as io
 from . import nn as nn
 from . import plotting as plotting
+from ._core.collection import CutCollection as CutCollection
+from ._core.transformer import CutTransformer as CutTransformer
 from .estimators._bilstm import BiLSTMClassifier as BiLSTMClassifier
 from .estimators._bilstm import BiLSTMRegressor as BiLSTMRegressor
 from .estimators._comparators import CNNClassifier as CNNClassifier
@@ -26,9 +28,11 @@ from .imaging._smoother import GaussianSmoother as GaussianSmoother
 from .inspection._clipper import OutlierClipper as OutlierClipper
 from .inspection._inspector import CutInspector as CutInspector
 from .preprocessing._butterworth import ButterworthFilter as ButterworthFilter
+from .preprocessing._function import CutFunction as CutFunction
 from .preprocessing._ranks import RankScaler as RankScaler
 from .preprocessing._resampler import Resampler as Resampler
 from .preprocessing._scaler import ChannelScaler as ChannelScaler
+from .preprocessing._stacker import CutStacker as CutStacker
 from .preprocessing._windower import Windower as Windower
 from .recipes import make_hi_mdtcn_pipeline as make_hi_mdtcn_pipeline
 from .recipes import make_life_tracker_pipeline as make_life_tracker_pipeline

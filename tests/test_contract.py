@@ -51,6 +51,7 @@ CASES = [
     Case(sk.Resampler(FS, 400), SIGNALS),
     Case(sk.OutlierClipper(), SIGNALS),
     Case(sk.ChannelScaler(), SIGNALS),
+    Case(sk.CutFunction(np.abs), SIGNALS),
     Case(sk.Windower("auto"), SIGNALS),
     Case(sk.CWTScalogram(FS, n_scales=8, n_columns=8), SIGNALS),
     Case(sk.OrderScalogram(FS, 3000, n_scales=4), SIGNALS),
@@ -82,9 +83,11 @@ EXEMPT = {
     "LifeTracker": "needs a DataFrame with tools and ages",
     "HeldOutEstimate": "needs a DataFrame with tools",
     "CutStream": "takes one recording, not rows",
+    "CutTransformer": "is a base class",
     "WearStager": "takes exactly one column",
 }
 CHECKED = [c.estimator for c in CASES if type(c.estimator).__name__ not in EXEMPT]
+CHECKED += [sk.CutStacker()]
 CHECKED += [SELECTOR, sk.RankScaler(), sk.CalibratedSVC(), sk.TransformedTargetRegressor()]
 SKORCH = {
     "check_no_attributes_set_in_init": "skorch sets history_ and its registries in __init__",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
 from math import prod
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .recording import Origin, as_recording
-from .tables import object_series, signal_position
+from .tables import object_series
 
 Shape = tuple[int, ...]
 
@@ -18,14 +18,41 @@ Shape = tuple[int, ...]
 BATCH_VALUES = 2**18
 
 
-@dataclass(frozen=True)
+@dataclass
 class CutCollection:
-    """The cuts of one call, still in the caller's memory. Values are checked as they are read."""
+    """The cuts of one call, as the hooks of :class:`CutTransformer` get them.
 
+    Looping over it gives each cut as a float32 array, in a copy that may be overwritten. Only then
+    are the samples read, so cuts that lie on disk never fill the memory. A cut with NaN or
+    infinity raises an error that names it. Steps receive this class, and never create it.
+
+    Attributes
+    ----------
+    shapes : list of tuple
+        The shape of each cut.
+    fs : float or None
+        The sampling rate in hertz, if the cuts state it.
+    channel_names : list of str or None
+        The channels' names, if the cuts state them.
+
+    Examples
+    --------
+    >>> from sktoolwear import CutTransformer
+    >>> from sktoolwear.datasets import make_milling
+    >>> class PerAge(CutTransformer):
+    ...     def transform_cuts(self, cuts):
+    ...         return [cut.std(axis=1) / age for cut, age in zip(cuts, cuts.per_cut("age"))]
+    >>> PerAge().fit_transform(make_milling(n_tools=1, n_cuts=4, random_state=0).frame).shape
+    (4, 7)
+    """
+
+    # The cuts as the caller holds them: unchecked, and of any type.
     items: np.ndarray | list[np.ndarray]
     # The pandas container whose cells are the cuts, and the index of any pandas input.
     pandas_source: pd.Series | pd.DataFrame | None = None
     index: pd.Index | None = None
+    signal_position: int | None = None
+    is_windowed: bool = False
     # Each rate and each list of channel names that cuts state, with the first cut that does.
     rates: dict[float, int] = field(default_factory=dict)
     namings: dict[tuple[str, ...], int] = field(default_factory=dict)
@@ -35,9 +62,12 @@ class CutCollection:
     def __len__(self) -> int:
         return len(self.items)
 
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return chain.from_iterable(self.batches())
+
     @property
     def shapes(self) -> list[Shape]:
-        """The shape of each row."""
+        """The shape of each cut."""
         if isinstance(self.items, np.ndarray):
             return [self.items.shape[1:]] * len(self)
         return [item.shape for item in self.items]
@@ -53,11 +83,14 @@ class CutCollection:
         return list(*self.namings) if len(self.namings) == 1 else None
 
     def name(self, position: int) -> str:
-        """Name a row for an error message."""
+        """Name a cut for an error message."""
         return cut_name(position, self.index)
 
-    def per_cut(self, value: float | str, parameter: str) -> list[float]:
-        """Return a positive parameter for each cut. It is one number, or the name of a column."""
+    def per_cut(self, value: float | str, parameter: str = "value") -> list[float]:
+        """Return a positive number for each cut: `value` itself, or the column of that name.
+
+        An error calls `value` by the name `parameter`.
+        """
         if not isinstance(value, str):
             return [value] * len(self)
         frame = self.pandas_source
@@ -83,7 +116,7 @@ class CutCollection:
         return numbers.tolist()
 
     def spans(self, max_values: int = BATCH_VALUES) -> Iterator[slice]:
-        """Split the rows into runs of one shape, each of at most `max_values` or of one row."""
+        """Split the cuts into runs of one shape, each of at most `max_values` or of one cut."""
         start = 0
         for shape, run in groupby(self.shapes):
             stop = start + len(list(run))
@@ -91,36 +124,56 @@ class CutCollection:
             yield from (slice(i, min(i + step, stop)) for i in range(start, stop, step))
             start = stop
 
-    def read(self, span: slice) -> np.ndarray:
-        """Return one of `spans` as finite float32. It may be the caller's memory: never write."""
+    def read(self, span: slice, *, copy: bool = False) -> np.ndarray:
+        """Return one of `spans` as finite float32. Without `copy` it may be the caller's memory."""
         part = self.items[span]
+        if len(part) == 1:
+            part = part[0][None]  # a view, where NumPy would copy a list of one
         with np.errstate(over="ignore"):
-            batch = np.asarray(part[0][None] if len(part) == 1 else part, dtype=np.float32)
+            batch = np.array(part, np.float32, order="C") if copy else np.asarray(part, np.float32)
         if not np.isfinite(batch).all():
             for position, row in enumerate(batch, span.start):
                 check_finite(row, self.name(position))
         return batch
 
     def batches(self, max_values: int = BATCH_VALUES) -> Iterator[np.ndarray]:
-        """Read all rows in order, in bounded batches."""
-        return map(self.read, self.spans(max_values))
+        """Read all cuts in order, as arrays of at most `max_values` values or of one cut."""
+        return (self.read(span, copy=True) for span in self.spans(max_values))
 
     def check_finite(self) -> None:
-        """Raise if any row holds NaN or infinity."""
-        for _ in self.batches():
-            pass
+        """Raise if any cut holds NaN or infinity."""
+        for span in self.spans():
+            self.read(span)
 
-    def as_recordings(self, samples: Any, fs: float | None = None) -> Any:
-        """Hand what the cuts state on to an array of their samples, or to each in a list.
+    def check_one_shape(self) -> None:
+        """Raise unless the cuts can be stacked into one array."""
+        shapes = self.shapes
+        for position, shape in enumerate(shapes):
+            if shape != shapes[0]:
+                raise ValueError(
+                    f"{self.name(position)} has shape {shape}, but the first cut has {shapes[0]}. "
+                    "This step needs one shape: put CutSegmenter(duration=...) or "
+                    "Windower(n_windows=...) before it."
+                )
 
-        `fs` replaces a known rate.
+    def as_recordings(self, samples: Any, **changes: Any) -> Any:
+        """Hand the cuts' rate and channel names on to an array, or to each array in a list.
+
+        The keywords ``fs`` and ``channel_names`` replace them.
         """
-        if not self.rates and not self.namings:
+        facts = {
+            "fs": self.fs,
+            "channel_names": self.channel_names,
+            "is_windowed": self.is_windowed,
+            **changes,
+        }
+
+        def stating(array: np.ndarray) -> np.ndarray:
+            return as_recording(array, origins=getattr(array, "origins", ()), **facts)
+
+        if not any(facts.values()):
             return samples
-        fs, names = self.fs and (fs or self.fs), self.channel_names
-        if isinstance(samples, np.ndarray):
-            return as_recording(samples, fs, names, getattr(samples, "origins", ()))
-        return [as_recording(cut, fs, names, getattr(cut, "origins", ())) for cut in samples]
+        return stating(samples) if isinstance(samples, np.ndarray) else list(map(stating, samples))
 
     def like_input(self, outputs: np.ndarray | list[np.ndarray]) -> Any:
         """Put one output a row into the pandas container that came in, if one did."""
@@ -131,7 +184,7 @@ class CutCollection:
             return object_series(outputs, source.index, source.name)
         # A shallow copy hashes unlike its stored twin, so a Pipeline's memory would miss it.
         frame = source.copy()
-        frame.isetitem(signal_position(source), object_series(outputs, source.index))
+        frame.isetitem(self.signal_position, object_series(outputs, source.index))
         return frame
 
     def as_table(self, values: np.ndarray, get_names: Callable[[], np.ndarray]) -> Any:

@@ -5,7 +5,6 @@ from traceback import walk_stack, walk_tb
 from typing import Any
 
 from joblib.externals.loky.backend.reduction import register as register_worker_reducer
-from sklearn.base import TransformerMixin
 from sklearn.utils import _safe_indexing as safe_indexing
 from sklearn.utils._metadata_requests import MetadataRequest, MethodMetadataRequest
 from sklearn.utils._param_validation import (
@@ -27,13 +26,10 @@ __all__ = [
     "check_sample_weight",
     "register_worker_reducer",
     "safe_indexing",
-    "set_output",
     "validate_parameter_constraints",
     "validate_params",
 ]
 
-# scikit-learn's own method, for a class whose base has replaced it.
-set_output = vars(TransformerMixin.__base__)["set_output"]
 # Where set_output and set_fit_request keep what they are told, and the classes of the latter.
 ESTIMATOR_SETTINGS = ("_sklearn_output_config", "_metadata_request")
 METADATA_REQUESTS = (MetadataRequest, MethodMetadataRequest)
@@ -43,6 +39,12 @@ DASK_PICKLE = "distributed.protocol.pickle"
 def output_format(estimator: Any) -> str:
     """Return what ``set_output`` or the global configuration asks of an estimator's tables."""
     return _get_output_config("transform", estimator)["dense"]
+
+
+def set_output_format(estimator: Any, wanted: str | None) -> None:
+    """Do as scikit-learn's ``set_output``, which a step with its own containers does not get."""
+    if wanted is not None:
+        estimator._sklearn_output_config = {"transform": wanted}
 
 
 def is_batch_norm(layer: Any) -> bool:

@@ -39,6 +39,8 @@ class Recording(np.ndarray):
     channel_names: Sequence[str] | None = None
     # For a segmenter's output, one for each cut that the array holds.
     origins: Sequence[Origin] = ()
+    # For a windower's output, which has an axis of windows before that of the channels.
+    is_windowed: bool = False
 
     def __array_finalize__(self, source: Any) -> None:
         super().__array_finalize__(source)
@@ -54,10 +56,11 @@ class Recording(np.ndarray):
         return self.view(np.ndarray)[key]
 
     def __reduce_ex__(self, protocol: Any) -> tuple:
-        return as_recording, (np.asarray(self), self.fs, self.channel_names, self.origins)
+        facts = self.fs, self.channel_names, self.origins, self.is_windowed
+        return as_recording, (np.asarray(self), *facts)
 
-    def __deepcopy__(self, memo: Any) -> Any:
-        return as_recording(np.array(self), self.fs, self.channel_names, self.origins)
+    # Without NumPy's own method, a deep copy goes through the one above.
+    __deepcopy__ = None  # type: ignore[assignment]
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
@@ -77,8 +80,12 @@ def as_recording(
     fs: float | None,
     channel_names: Sequence[str] | None,
     origins: Sequence[Origin] = (),
+    is_windowed: bool = False,
 ) -> Recording:
     """Return a view of `samples` that knows its rate and channels."""
     recording = samples.view(MappedRecording if isinstance(samples, np.memmap) else Recording)
-    recording.fs, recording.channel_names, recording.origins = fs, channel_names, origins
+    recording.fs = fs
+    recording.channel_names = channel_names
+    recording.origins = origins
+    recording.is_windowed = is_windowed
     return recording

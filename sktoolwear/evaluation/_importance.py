@@ -9,8 +9,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from .._core.checks import select_channels
-from .._core.reading import read_cuts
-from .._core.tables import from_polars, signal_position
+from .._core.reading import read_cuts, signal_position
+from .._core.tables import from_polars
 from ._ablation import keep_channels, remove_band
 from ._trial import Trial
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._core.checks import COUNT, POSITIVE, check_below_nyquist
 from .._core.collection import CutCollection, Shape
-from .._core.compat import Interval, output_format, set_output
+from .._core.compat import Interval
 from .._core.tables import INSPECTION, SIGNAL, object_array
 from .._core.transformer import CutTransformer
 from ..spectra import NarrowBands, count_turns, decibels, welch_power
@@ -95,6 +95,8 @@ class SignalFeatures(CutTransformer):
     narrow_bands_: NarrowBands
     mean_resolution_: float
     column_names_: list[str]
+    input_layout = "signals"
+    thread_safe = True
     _parameter_constraints = {
         "fs": [POSITIVE],
         "channel_names": ["array-like", None],
@@ -124,17 +126,13 @@ class SignalFeatures(CutTransformer):
         self.max_order = max_order
         self.keep_columns = keep_columns
 
-    # The output is a table, so scikit-learn's set_output applies. `_wrap` follows it: its own
-    # wrapper would force the training frame's column names on a frame with other columns.
-    set_output = set_output
-
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the column names: the features and, with `keep_columns`, the frame's others."""
         check_is_fitted(self)
         columns = self._frame_columns() if input_features is None else list(input_features)
         return object_array(self.column_names_ + self._kept(columns))
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         default_names = [f"ch{index}" for index in range(self.n_channels_in_)]
         names = default_names if self.channel_names is None else list(self.channel_names)
         if not len(set(names)) == len(names) == self.n_channels_in_:
@@ -146,7 +144,7 @@ class SignalFeatures(CutTransformer):
             raise ValueError("Tooth-passing harmonics need both rpm and n_teeth. Give both.")
 
         # The slowest cut needs the longest segment, and has the most harmonics below fs / 2.
-        speeds = self._speeds(rows)
+        speeds = self._speeds(cuts)
         rpm = min(speeds, default=None)
         self.n_fft_ = self._segment_size(rpm)
         octaves = octave_weights(self.n_fft_)
@@ -157,7 +155,7 @@ class SignalFeatures(CutTransformer):
         lowest = max(0.5 ** (BAND_OCTAVES + 1), 2 / self._segment_size(None))
         self.band_edges_ = self.fs * np.geomspace(lowest, 0.5, self.n_bands + 1)
         self.narrow_bands_ = NarrowBands()
-        self.orders_ = self._choose_orders(rows, speeds)
+        self.orders_ = self._choose_orders(cuts, speeds)
         self.mean_resolution_ = MEAN_RESOLUTION
         indicators = [
             *TIME_NAMES,
@@ -175,21 +173,19 @@ class SignalFeatures(CutTransformer):
     def output_shape(self, shape: Shape) -> Shape:
         return (len(self.column_names_),)
 
-    def transform_cuts(self, rows: CutCollection) -> Any:
-        speeds = self._speeds(rows)
+    def transform_cuts(self, cuts: CutCollection) -> Any:
+        speeds = self._speeds(cuts)
         if len(self.orders_):
-            self._check_orders(rows, speeds)
-        table = self._map_spans(
-            rows, lambda span: self.transform_batch(rows.read(span), speeds[span])
-        )
-        if isinstance(frame := rows.pandas_source, pd.DataFrame):
+            self._check_orders(cuts, speeds)
+        table = self._map_spans(cuts, lambda span: self._features(cuts.read(span), speeds[span]))
+        if isinstance(frame := cuts.pandas_source, pd.DataFrame):
             by_channel = table.reshape(len(table), self.n_channels_in_, -1)
             for row, found in enumerate(frame.get(INSPECTION, ())):
                 if isinstance(found, dict):
                     by_channel[row, found["channels"]] = np.nan
         return table
 
-    def transform_batch(self, batch: np.ndarray, speeds: Sequence[float] = ()) -> np.ndarray:
+    def _features(self, batch: np.ndarray, speeds: Sequence[float]) -> np.ndarray:
         in_time, scaled, scale = time_indicators(batch, self.fs)
         mean = in_time[..., 0]
         deviation = in_time[..., 1]
@@ -226,31 +222,31 @@ class SignalFeatures(CutTransformer):
                 )
         return np.concatenate(columns, axis=-1).reshape(len(batch), -1)
 
-    def _choose_orders(self, rows: CutCollection, speeds: list[float]) -> np.ndarray:
+    def _choose_orders(self, cuts: CutCollection, speeds: list[float]) -> np.ndarray:
         if not speeds or not self.max_order:
             return np.zeros(0)
         # Cuts too short for orders still have tooth-passing harmonics.
-        if self.n_teeth and count_turns(rows, speeds, self.fs).min() < self.narrow_bands_.min_turns:
+        if self.n_teeth and count_turns(cuts, speeds, self.fs).min() < self.narrow_bands_.min_turns:
             return np.zeros(0)
-        self.narrow_bands_.check_turns(rows, speeds, self.fs)
+        self.narrow_bands_.check_turns(cuts, speeds, self.fs)
         turns_per_sample = SPEED_HEADROOM * max(speeds) / 60 / self.fs
         return self.narrow_bands_.visible_orders(self.max_order, turns_per_sample)
 
-    def _check_orders(self, rows: CutCollection, speeds: list[float]) -> None:
-        self.narrow_bands_.check_turns(rows, speeds, self.fs)
+    def _check_orders(self, cuts: CutCollection, speeds: list[float]) -> None:
+        self.narrow_bands_.check_turns(cuts, speeds, self.fs)
         if self.orders_[-1] * max(speeds) / 60 > self.fs / 2:
             raise ValueError(
-                f"{rows.name(int(np.argmax(speeds)))} turns at {max(speeds):g} rpm, where order "
+                f"{cuts.name(int(np.argmax(speeds)))} turns at {max(speeds):g} rpm, where order "
                 f"{self.orders_[-1]:g} lies above fs / 2. Fit again with such cuts, or with a "
                 "lower max_order."
             )
 
-    def _speeds(self, rows: CutCollection) -> list[float]:
+    def _speeds(self, cuts: CutCollection) -> list[float]:
         if self.rpm is None:
             return []
-        speeds = rows.per_cut(self.rpm, "rpm")
+        speeds = cuts.per_cut(self.rpm, "rpm")
         fastest = int(np.argmax(speeds))
-        cut = f"{rows.name(fastest)}: " if isinstance(self.rpm, str) else ""
+        cut = f"{cuts.name(fastest)}: " if isinstance(self.rpm, str) else ""
         try:
             name = "rpm * n_teeth / 60" if self.n_teeth else "rpm / 60"
             check_below_nyquist(speeds[fastest] * (self.n_teeth or 1) / 60, self.fs, name)
@@ -272,21 +268,15 @@ class SignalFeatures(CutTransformer):
         visible = harmonics[harmonics < self.fs / 2]
         return harmonic_weights(self._segment_size(rpm), visible / self.fs)
 
-    def _wrap(self, rows: CutCollection, outputs: Any) -> Any:
-        source = rows.pandas_source
-        wanted = output_format(self)
+    def _wrap(self, cuts: CutCollection, outputs: Any) -> Any:
+        source = cuts.pandas_source
         kept = self._kept(source.columns.tolist()) if isinstance(source, pd.DataFrame) else []
-        if wanted == "polars" and not kept:
-            import polars  # slow to import
-
-            return polars.DataFrame(outputs, schema=self.column_names_, orient="row")
-        if wanted == "default" and source is None:
-            return outputs
-        table = pd.DataFrame(outputs, index=rows.index, columns=self.column_names_, copy=False)
-        if source is not None and kept:
-            self._check_no_clash(kept)
-            table = pd.concat([table, source.drop(columns=SIGNAL)], axis=1)
-            table.attrs = {"context": kept}
+        if source is None or not kept:
+            return super()._wrap(cuts, outputs)
+        self._check_no_clash(kept)
+        features = pd.DataFrame(outputs, index=cuts.index, columns=self.column_names_, copy=False)
+        table = pd.concat([features, source.drop(columns=SIGNAL)], axis=1)
+        table.attrs = {"context": kept}
         return table
 
     def _kept(self, columns: list[Any]) -> list[Any]:

@@ -12,8 +12,7 @@ from safetensors import safe_open
 from .._core.collection import CutCollection, Shape
 from .._core.compat import StrOptions
 from .._core.devices import resolve_device, to_tensor
-from .._core.reading import IMAGES
-from .._core.transformer import CutTransformer, UnusableCutError
+from .._core.transformer import CutTransformer
 from ..nn import VGG16
 
 DEFAULT_WEIGHTS = "timm/vgg16.tv_in1k"
@@ -66,9 +65,8 @@ class VGG16Features(CutTransformer):
     """
 
     weights_: dict[str, np.ndarray]
-    _layout = IMAGES
-    _threaded = False
-    _batch_values = 2**22
+    input_layout = "images"
+    batch_values = 2**22
     _parameter_constraints = {
         "weights": [str, PathLike],
         "steps": [StrOptions({"time", "single"})],
@@ -90,16 +88,16 @@ class VGG16Features(CutTransformer):
         # A Path object would not load on another operating system.
         return super().__getstate__() | {"weights": str(self.weights)}
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         resolve_device(self.device)
-        self._output_shapes(rows)
+        self._output_shapes(cuts)
         path = _locate(self.weights)
         self.weights_ = _read_weights(path, path.stat().st_mtime_ns)
 
     def output_shape(self, shape: Shape) -> Shape:
         n_planes, height, width = shape
         if n_planes % 3 or min(height, width) < STRIDE:
-            raise UnusableCutError(
+            raise ValueError(
                 f"has shape {shape}, but VGG16 needs three colour channels for each image, and "
                 f"images no smaller than {STRIDE} × {STRIDE}. Put Colorizer before this step."
             )

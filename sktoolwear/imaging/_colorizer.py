@@ -1,10 +1,11 @@
 """Colour maps for images."""
 
+from typing import Any
+
 import matplotlib
 import numpy as np
 
 from .._core.collection import CutCollection, Shape
-from .._core.reading import IMAGES
 from .._core.transformer import CutTransformer
 
 # Pixels of each channel from which its limits are estimated.
@@ -39,21 +40,22 @@ class Colorizer(CutTransformer):
 
     limits_: np.ndarray
     colors_: np.ndarray
-    _layout = IMAGES
+    input_layout = "images"
+    thread_safe = True
     _parameter_constraints = {"cmap": [str]}
 
     def __init__(self, cmap: str = "jet") -> None:
         self.cmap = cmap
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         if self.cmap not in matplotlib.colormaps:
             raise ValueError(
                 f'cmap={self.cmap!r} is not a Matplotlib colour map. Try "jet" or "viridis".'
             )
         colormap = matplotlib.colormaps[self.cmap]
         self.colors_ = np.ascontiguousarray(colormap(np.arange(colormap.N))[:, :3].T, np.float32)
-        share, rng, samples = max(1, SAMPLE_SIZE // len(rows)), np.random.default_rng(0), []
-        for batch in rows.batches():
+        share, rng, samples = max(1, SAMPLE_SIZE // len(cuts)), np.random.default_rng(0), []
+        for batch in map(cuts.read, cuts.spans()):
             pixels = batch.reshape(*batch.shape[:2], -1)
             if pixels.shape[2] > share:
                 pixels = pixels.take(rng.integers(pixels.shape[2], size=share), axis=2)

@@ -59,7 +59,7 @@ class OrderScalogram(CutTransformer):
     scalogram_: CWTScalogram
     columns_per_turn_: int
     narrow_bands_: NarrowBands
-    _threaded = False
+    input_layout = "signals"
     _parameter_constraints = {
         "fs": [POSITIVE],
         "rpm": [POSITIVE, str],
@@ -75,7 +75,7 @@ class OrderScalogram(CutTransformer):
         self.n_scales = n_scales
         self.level_weight = level_weight
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         bands = NarrowBands()
         self.narrow_bands_ = bands
         self.orders_ = bands.first_order + bands.order_step * np.arange(N_ORDERS)
@@ -85,18 +85,18 @@ class OrderScalogram(CutTransformer):
             fmin=0.4 * self.fs / 2**OCTAVES,
             n_scales=self.n_scales,
             level_weight=self.level_weight,
-        ).fit(rows.read(slice(0, 1)))
+        ).fit(cuts.read(slice(0, 1)))
 
     def output_shape(self, shape: Shape) -> Shape:
         return 2 * shape[0], self.n_scales, len(self.orders_)
 
-    def transform_cuts(self, rows: CutCollection) -> Any:
-        speeds = rows.per_cut(self.rpm, "rpm")
+    def transform_cuts(self, cuts: CutCollection) -> Any:
+        speeds = cuts.per_cut(self.rpm, "rpm")
         check_below_nyquist(max(speeds) / 60, self.fs, "rpm / 60")
-        self.narrow_bands_.check_turns(rows, speeds, self.fs)
-        turns = count_turns(rows, speeds, self.fs)
+        self.narrow_bands_.check_turns(cuts, speeds, self.fs)
+        turns = count_turns(cuts, speeds, self.fs)
         return self._map_spans(
-            rows, lambda span: np.stack(list(map(self._image, rows.read(span), turns[span])))
+            cuts, lambda span: np.stack(list(map(self._image, cuts.read(span), turns[span])))
         )
 
     def _image(self, cut: np.ndarray, turns: float) -> np.ndarray:

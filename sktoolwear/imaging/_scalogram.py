@@ -2,6 +2,7 @@
 
 import math
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,7 @@ class CWTScalogram(CutTransformer):
 
     frequencies_: np.ndarray
     centre_: float
-    _threaded = False
+    input_layout = "signals"
     _parameter_constraints = {
         "fs": [POSITIVE],
         "wavelet": [str],
@@ -117,13 +118,13 @@ class CWTScalogram(CutTransformer):
         self.level_weight = level_weight
         self.device = device
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         self.centre_ = wavelet_spectrum(self.wavelet).centre
         resolve_device(self.device)
         fmax = self.fmax or 0.4 * self.fs
         if fmax != self.fs / 2:
             check_below_nyquist(fmax, self.fs, "fmax")
-        shortest = min(n_times for _, n_times in rows.shapes)
+        shortest = min(n_times for _, n_times in cuts.shapes)
         fmin = self.fmin or np.clip(16 * self.fs / shortest, fmax / 512, fmax / 4)
         if fmin >= fmax:
             raise ValueError(

@@ -5,8 +5,8 @@ from numbers import Real
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from .._core.collection import Shape
 from .._core.compat import Interval
-from .._core.reading import IMAGES
 from .._core.transformer import CutTransformer
 
 
@@ -28,11 +28,15 @@ class GaussianSmoother(CutTransformer):
     0.159
     """
 
-    _layout = IMAGES
+    input_layout = "images"
+    thread_safe = True
     _parameter_constraints = {"sigma": [Interval(Real, 0, None, closed="left"), "array-like"]}
 
     def __init__(self, sigma: float | tuple[float, float] = 1.0) -> None:
         self.sigma = sigma
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return shape
 
     def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         return gaussian_filter(batch, self.sigma, axes=(2, 3))

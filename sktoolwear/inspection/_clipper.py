@@ -1,5 +1,7 @@
 """Remove isolated spikes."""
 
+from typing import Any
+
 import numpy as np
 
 from .._core.checks import POSITIVE
@@ -45,16 +47,15 @@ class OutlierClipper(SampleTransformer):
     def __init__(self, threshold: float = 3.0) -> None:
         self.threshold = threshold
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         self.neighbourhood_ = NEIGHBOURHOOD
         self.max_spike_width_ = MAX_SPIKE_WIDTH
 
     def transform_batch(self, batch: np.ndarray) -> np.ndarray:
-        cleaned = batch.copy()
         if batch.shape[-1] > self.neighbourhood_:
-            for channel in cleaned.reshape(-1, batch.shape[-1]):
+            for channel in batch.reshape(-1, batch.shape[-1]):
                 self._remove_spikes(channel)
-        return cleaned
+        return batch
 
     def _remove_spikes(self, channel: np.ndarray) -> None:
         # A thousand samples are enough to place the medians.

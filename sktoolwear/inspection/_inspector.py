@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -114,34 +114,33 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         self.channel_names = channel_names
         self.on_fault = on_fault
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn what is usual from the cuts `X`. `y` is only checked for gaps."""
-        self._learn(self._read_and_fit(X), y)
-        return self
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
+        """Learn what is usual. `y` is only checked for gaps."""
+        self._learn(cuts, y)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit to `X`, and return its cuts, without their spikes or marked."""
-        rows = self._read_and_fit(X)
-        cuts, findings, rises = self._learn(rows, y)
+        cuts = self._read_training(X)
+        measures, findings, rises = self._learn(cuts, y)
         if self.on_fault == "mark":
-            return self._mark(rows, findings, rises)
-        _warn(rows, findings, "were learnt from")
-        return self._repair(rows, cuts)
+            return self._mark(cuts, findings, rises)
+        _warn(cuts, findings, "were learnt from")
+        return self._repair(cuts, measures)
 
     def transform(self, X: Any) -> Any:
         """Return the cuts without their spikes; for other faults, see `on_fault`."""
-        rows = self._read_fitted(X)
-        cuts = self._measures(rows)
-        findings = self._findings(cuts)
+        cuts = self._read_fitted(X)
+        measures = self._measures(cuts)
+        findings = self._findings(measures)
         if self.on_fault == "mark":
-            return self._mark(rows, findings, self._rises(rows))
-        if refused := self.limits_.ranges.describe(self.limits_.certain(cuts)):
+            return self._mark(cuts, findings, self._rises(cuts))
+        if refused := self.limits_.ranges.describe(self.limits_.certain(measures)):
             raise ValueError(
-                f"{_listed(rows, refused)} Check the sensors and their units, or leave such cuts "
+                f"{_listed(cuts, refused)} Check the sensors and their units, or leave such cuts "
                 'out. For a recipe, model["inspect"].inspect(model[:1].transform(X)) lists them.'
             )
-        _warn(rows, self._with_novelty(rows, findings)[1], "were answered")
-        return self._repair(rows, cuts)
+        _warn(cuts, self._with_novelty(cuts, findings)[1], "were answered")
+        return self._repair(cuts, measures)
 
     def inspect(self, X: Any) -> pd.DataFrame:
         """Say what is wrong with each cut.
@@ -157,10 +156,10 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
             ``status`` is ``"ok"``, ``"sensor"``, ``"no cut"`` or ``"unfamiliar"``, and ``detail``
             names the channel and the finding.
         """
-        rows = self._read_fitted(X)
-        findings, sound = self._judge(rows)[1], _finding("ok", "")
-        table = [findings.get(row, sound) for row in range(len(rows))]
-        return pd.DataFrame(table, columns=["status", "detail"], index=rows.index)
+        cuts = self._read_fitted(X)
+        findings, sound = self._judge(cuts)[1], _finding("ok", "")
+        table = [findings.get(row, sound) for row in range(len(cuts))]
+        return pd.DataFrame(table, columns=["status", "detail"], index=cuts.index)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return a score for each cut, which is higher for a usual one."""
@@ -179,9 +178,9 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         names = super().get_feature_names_out(input_features)
         return np.append(names, INSPECTION) if self.on_fault == "mark" else names
 
-    def _learn(self, rows: CutCollection, y: Any) -> tuple[Measures, Findings, np.ndarray]:
+    def _learn(self, cuts: CutCollection, y: Any) -> tuple[Measures, Findings, np.ndarray]:
         """Fit, and return the cuts' measures, findings and rises."""
-        given = rows.channel_names if self.channel_names is None else self.channel_names
+        given = cuts.channel_names if self.channel_names is None else self.channel_names
         n_channels = self.n_channels_in_
         names = [f"ch{i}" for i in range(n_channels)] if given is None else [*map(str, given)]
         if len(names) != n_channels:
@@ -191,50 +190,52 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
             check_labelled(y)
 
         self.gauge_ = Gauge()
-        cuts = self._measures(rows)
-        self.limits_ = Limits(cuts, names)
-        findings = self._findings(cuts)
+        measures = self._measures(cuts)
+        self.limits_ = Limits(measures, names)
+        findings = self._findings(measures)
 
-        rises = self._rises(rows) if self.on_fault == "mark" else np.full(cuts.size.shape, np.inf)
+        rises = (
+            self._rises(cuts) if self.on_fault == "mark" else np.full(measures.size.shape, np.inf)
+        )
         large = np.quantile(rises, LARGE_RISE_QUANTILE, axis=0, method="lower")
         self.most_rise_, self.rising_share_ = np.maximum(MIN_RISE, large**RISE_MARGIN), RISING_SHARE
 
-        sound = [row for row in range(len(rows)) if row not in findings] or range(len(rows))
-        profiles = self._profiles(rows, sound[:: 1 + len(sound) // MAX_REFERENCES])
+        sound = [row for row in range(len(cuts)) if row not in findings] or range(len(cuts))
+        profiles = self._profiles(cuts, sound[:: 1 + len(sound) // MAX_REFERENCES])
         to_nearest = np.sort(_distances(profiles, profiles))[:, min(1, len(profiles) - 1)]
         usual = np.quantile(to_nearest, 1 - MAX_FAULTY_SHARE)
         self.offset_ = -max(MIN_DISTANCE, NOVELTY_MARGIN * usual)
         self.references_ = profiles[to_nearest <= -self.offset_]
-        return cuts, findings, rises
+        return measures, findings, rises
 
-    def _measures(self, rows: CutCollection) -> Measures:
+    def _measures(self, cuts: CutCollection) -> Measures:
         def measure(span: slice) -> np.ndarray:
-            batch = rows.read(span)
+            batch = cuts.read(span)
             values = self.gauge_.measure(batch.reshape(-1, batch.shape[-1]))
             return values.reshape(len(values), *batch.shape[:2])
 
-        cuts = Measures(*np.concatenate(map_threads(measure, rows.spans()), axis=1))
-        for row, origin in rows.origins.items():
-            cuts.top[row] = np.maximum(cuts.top[row], origin.top)
-            cuts.bottom[row] = np.minimum(cuts.bottom[row], origin.bottom)
-        return cuts
+        measures = Measures(*np.concatenate(map_threads(measure, cuts.spans()), axis=1))
+        for row, origin in cuts.origins.items():
+            measures.top[row] = np.maximum(measures.top[row], origin.top)
+            measures.bottom[row] = np.minimum(measures.bottom[row], origin.bottom)
+        return measures
 
-    def _rises(self, rows: CutCollection) -> np.ndarray:
-        origins = map(rows.origins.get, range(len(rows)))
-        return np.array(list(map(self.gauge_.rise_within, rows.items, origins)))
+    def _rises(self, cuts: CutCollection) -> np.ndarray:
+        origins = map(cuts.origins.get, range(len(cuts)))
+        return np.array(list(map(self.gauge_.rise_within, cuts.items, origins)))
 
-    def _profiles(self, rows: CutCollection, chosen: Sequence[int]) -> np.ndarray:
-        speeds = [None] * len(rows) if self.rpm is None else rows.per_cut(self.rpm, "rpm")
+    def _profiles(self, cuts: CutCollection, chosen: Sequence[int]) -> np.ndarray:
+        speeds = [None] * len(cuts) if self.rpm is None else cuts.per_cut(self.rpm, "rpm")
         profile = self.gauge_.profile
-        each = [profile(rows.items[row], self.fs, speeds[row], self.n_teeth) for row in chosen]
+        each = [profile(cuts.items[row], self.fs, speeds[row], self.n_teeth) for row in chosen]
         return np.array(each)
 
-    def _findings(self, cuts: Measures) -> Findings:
+    def _findings(self, measures: Measures) -> Findings:
         """Return the cuts in air or with a faulty sensor."""
         limits = self.limits_
-        faults = limits.doubtful(cuts)
+        faults = limits.doubtful(measures)
         is_faulty = np.any([*faults.values()], axis=0)
-        in_air = {"far quieter than in a usual cut": limits.in_air(cuts)}
+        in_air = {"far quieter than in a usual cut": limits.in_air(measures)}
         findings = {}
         for row, detail in limits.ranges.describe(faults).items():
             findings[row] = _finding("sensor", detail, np.flatnonzero(is_faulty[row]))
@@ -242,12 +243,12 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
             findings[row] = _finding("no cut", detail, range(self.n_channels_in_))
         return findings
 
-    def _judge(self, rows: CutCollection) -> tuple[np.ndarray, Findings]:
-        return self._with_novelty(rows, self._findings(self._measures(rows)))
+    def _judge(self, cuts: CutCollection) -> tuple[np.ndarray, Findings]:
+        return self._with_novelty(cuts, self._findings(self._measures(cuts)))
 
-    def _with_novelty(self, rows: CutCollection, findings: Findings) -> tuple[np.ndarray, Findings]:
+    def _with_novelty(self, cuts: CutCollection, findings: Findings) -> tuple[np.ndarray, Findings]:
         """Return the scores, and the findings with the unfamiliar cuts added."""
-        profiles = self._profiles(rows, range(len(rows)))
+        profiles = self._profiles(cuts, range(len(cuts)))
         distances = _distances(profiles, self.references_)
         scores = -distances.min(axis=1)
         unfamiliar = {
@@ -265,8 +266,8 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         name = self.limits_.ranges.channels[channel]
         return _finding("unfamiliar", f"{name} has {factor:.3g} times its usual amplitude {where}")
 
-    def _mark(self, rows: CutCollection, findings: Findings, rises: np.ndarray) -> pd.DataFrame:
-        if not isinstance(source := rows.pandas_source, pd.DataFrame):
+    def _mark(self, cuts: CutCollection, findings: Findings, rises: np.ndarray) -> pd.DataFrame:
+        if not isinstance(source := cuts.pandas_source, pd.DataFrame):
             raise TypeError('on_fault="mark" adds a column, so X must be a frame of cuts.')
         rose = rises > self.most_rise_
         rose &= rose.mean(axis=1, keepdims=True) > self.rising_share_
@@ -274,43 +275,43 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         for row, detail in self.limits_.ranges.describe({words: rose}).items():
             findings.setdefault(row, _finding("breakage", detail))
         frame = source.copy(deep=False)
-        frame[INSPECTION] = object_array(list(map(findings.get, range(len(rows)))))
+        frame[INSPECTION] = object_array(list(map(findings.get, range(len(cuts)))))
         return frame
 
-    def _repair(self, rows: CutCollection, cuts: Measures) -> Any:
-        outputs: Any = rows.items
-        spiked = np.argwhere(self.limits_.is_spiked(cuts))
+    def _repair(self, cuts: CutCollection, measures: Measures) -> Any:
+        outputs: Any = cuts.items
+        spiked = np.argwhere(self.limits_.is_spiked(measures))
         if isinstance(outputs, list):
             outputs = [cut.astype(np.float32, copy=False) for cut in outputs]
         else:
             outputs = outputs.astype(np.float32, copy=len(spiked) > 0)
         for row, channel in spiked:
             cut = np.array(outputs[row])
-            distance = np.abs(cut[channel] - cuts.centre[row, channel])
+            distance = np.abs(cut[channel] - measures.centre[row, channel])
             height = np.maximum(
-                2 * surroundings(distance, width=SPIKE_WIDTH), cuts.lone[row, channel]
+                2 * surroundings(distance, width=SPIKE_WIDTH), measures.lone[row, channel]
             )
             bridge(cut[channel], distance > height)
             outputs[row] = cut
-        return self._wrap(rows, outputs)
+        return self._wrap(cuts, outputs)
 
 
 def _finding(status: str, detail: str, missing: Any = ()) -> dict[str, Any]:
     return {"status": status, "detail": detail, "channels": list(map(int, missing))}
 
 
-def _warn(rows: CutCollection, findings: Findings, outcome: str) -> None:
+def _warn(cuts: CutCollection, findings: Findings, outcome: str) -> None:
     if findings:
         details = {row: findings[row]["detail"] for row in sorted(findings)}
         warnings.warn(
-            f"{len(details)} of {len(rows)} cuts are doubtful, and {outcome} all the same. "
-            f"{_listed(rows, details)} CutInspector.inspect lists them as a table.",
+            f"{len(details)} of {len(cuts)} cuts are doubtful, and {outcome} all the same. "
+            f"{_listed(cuts, details)} CutInspector.inspect lists them as a table.",
             stacklevel=3,
         )
 
 
-def _listed(rows: CutCollection, details: dict[int, str]) -> str:
-    return listed([f"{rows.name(row)}: {detail}." for row, detail in details.items()], " ")
+def _listed(cuts: CutCollection, details: dict[int, str]) -> str:
+    return listed([f"{cuts.name(row)}: {detail}." for row, detail in details.items()], " ")
 
 
 def _distances(profiles: np.ndarray, references: np.ndarray) -> np.ndarray:

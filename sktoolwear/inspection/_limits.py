@@ -34,75 +34,81 @@ class Limits(StoredComponent, kind="channel limits"):
     # A channel's size is at least this share of the largest value in its whole recording.
     least_share_of_whole: float = 0.1
 
-    def __init__(self, cuts: Measures, names: list[str]) -> None:
+    def __init__(self, measures: Measures, names: list[str]) -> None:
         channel_of = np.tile(np.arange(len(names)), 2)
-        self.ranges = SensorRanges(_magnitudes(cuts), names, channel_of, np.zeros(len(cuts.size)))
+        self.ranges = SensorRanges(
+            _magnitudes(measures), names, channel_of, np.zeros(len(measures.size))
+        )
         # A dead sensor may keep its offset, so one of the two is enough.
         self.ranges.n_witnesses = 1
         smallest, largest = self.ranges.smallest[: len(names)], self.ranges.largest[: len(names)]
         self.loud = CERTAIN_FACTOR * largest
 
         # A flag, a setpoint or a slowly logged channel may hold any value for a whole cut.
-        is_lively = np.median(cuts.flat, axis=0) < 0.5
-        self.always_moves = is_lively & (cuts.top > cuts.bottom).all(axis=0)
+        is_lively = np.median(measures.flat, axis=0) < 0.5
+        self.always_moves = is_lively & (measures.top > measures.bottom).all(axis=0)
         factor = (UNIT_FACTOR * smallest / largest).clip(LEAST_CERTAIN_FACTOR, CERTAIN_FACTOR)
-        self.least_size = is_lively * self._size(cuts).min(axis=0) / factor
-        self.most_size = np.maximum(cuts.size.max(axis=0), largest) * factor
+        self.least_size = is_lively * self._size(measures).min(axis=0) / factor
+        self.most_size = np.maximum(measures.size.max(axis=0), largest) * factor
 
         # One or two channels prove less.
         air_factor = AIR_FACTOR if len(names) > 2 else 2 * AIR_FACTOR
-        self.air = np.quantile([cuts.size, cuts.swing], MAX_FAULTY_SHARE, axis=1) / air_factor
-        railed = np.quantile(cuts.railed, 1 - MAX_FAULTY_SHARE, axis=0)
+        self.air = (
+            np.quantile([measures.size, measures.swing], MAX_FAULTY_SHARE, axis=1) / air_factor
+        )
+        railed = np.quantile(measures.railed, 1 - MAX_FAULTY_SHARE, axis=0)
         self.most_railed = np.maximum(LEAST_SHARE, MARGIN * railed)
-        self.most_flat = np.maximum(LEAST_SHARE, MARGIN * cuts.flat.max(axis=0))
+        self.most_flat = np.maximum(LEAST_SHARE, MARGIN * measures.flat.max(axis=0))
         # Sound cuts' sharpness thins out gradually, so a gap of a factor of two sets spikes apart.
-        ordered = np.sort(cuts.sharpness, axis=0).clip(2)
+        ordered = np.sort(measures.sharpness, axis=0).clip(2)
         has_gap = np.diff(ordered, axis=0, append=np.inf) > ordered
         has_gap[: int(len(ordered) * (1 - MAX_FAULTY_SHARE)) - 1] = False
         self.most_sharpness = 1.5 * ordered.min(axis=0, where=has_gap, initial=np.inf)
 
-    def certain(self, cuts: Measures) -> Faults:
+    def certain(self, measures: Measures) -> Faults:
         """Return the channels that no sound cut can have."""
-        is_flat, is_small = cuts.top == cuts.bottom, self._size(cuts) < self.least_size
+        is_flat, is_small = measures.top == measures.bottom, self._size(measures) < self.least_size
         return {
             DEAD: is_flat & is_small,
             STUCK: is_flat & self.always_moves,
             TOO_QUIET: is_small,
-            TOO_LOUD: cuts.size > self.most_size,
+            TOO_LOUD: measures.size > self.most_size,
         }
 
-    def doubtful(self, cuts: Measures) -> Faults:
+    def doubtful(self, measures: Measures) -> Faults:
         """Return those channels, and the ones that are probably faulty."""
-        faults = self.certain(cuts)
-        is_quiet = self.ranges.faults(_magnitudes(cuts))[TOO_QUIET]
-        is_clipped = cuts.railed > self.most_railed
-        faults[DEAD] |= is_quiet & (cuts.size == 0)
-        faults[STUCK] |= is_clipped & (cuts.top == cuts.bottom)
+        faults = self.certain(measures)
+        is_quiet = self.ranges.faults(_magnitudes(measures))[TOO_QUIET]
+        is_clipped = measures.railed > self.most_railed
+        faults[DEAD] |= is_quiet & (measures.size == 0)
+        faults[STUCK] |= is_clipped & (measures.top == measures.bottom)
         faults[TOO_QUIET] |= is_quiet
-        faults[TOO_LOUD] |= cuts.size > self.loud
+        faults[TOO_LOUD] |= measures.size > self.loud
         return faults | {
             "clipped": is_clipped,
-            "stuck for a while": cuts.flat > self.most_flat,
-            "spiked": self.is_spiked(cuts),
+            "stuck for a while": measures.flat > self.most_flat,
+            "spiked": self.is_spiked(measures),
         }
 
-    def is_spiked(self, cuts: Measures) -> np.ndarray:
+    def is_spiked(self, measures: Measures) -> np.ndarray:
         """Return the channels that have a lone spike."""
-        return cuts.sharpness > self.most_sharpness
+        return measures.sharpness > self.most_sharpness
 
-    def in_air(self, cuts: Measures) -> np.ndarray:
+    def in_air(self, measures: Measures) -> np.ndarray:
         """Return the channels that show no cut, in the cuts where most of them do."""
-        is_quiet = (cuts.size < self.air[0]) | (cuts.swing < self.air[1])
+        is_quiet = (measures.size < self.air[0]) | (measures.swing < self.air[1])
         # An idle machine is still heard, unlike one through a dead sensor or in another unit.
-        is_quiet &= (cuts.swing > 0) & (cuts.size * OUTLIER_FACTOR > self.air[0])
+        is_quiet &= (measures.swing > 0) & (measures.size * OUTLIER_FACTOR > self.air[0])
         return is_quiet & (is_quiet.mean(axis=1, keepdims=True) > 0.5)
 
-    def _size(self, cuts: Measures) -> np.ndarray:
+    def _size(self, measures: Measures) -> np.ndarray:
         # A pressure may rest at zero in just the part that a segmenter kept.
-        whole = np.maximum(cuts.top, -cuts.bottom)
-        return np.maximum(cuts.size, self.least_share_of_whole * whole)
+        whole = np.maximum(measures.top, -measures.bottom)
+        return np.maximum(measures.size, self.least_share_of_whole * whole)
 
 
-def _magnitudes(cuts: Measures) -> np.ndarray:
+def _magnitudes(measures: Measures) -> np.ndarray:
     # The swing of a clipped channel says nothing about its sensor's gain.
-    return np.hstack([cuts.size, np.where(cuts.railed > LEAST_SHARE, np.nan, cuts.swing)])
+    return np.hstack(
+        [measures.size, np.where(measures.railed > LEAST_SHARE, np.nan, measures.swing)]
+    )

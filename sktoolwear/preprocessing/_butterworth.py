@@ -1,6 +1,7 @@
 """Zero-phase Butterworth filtering."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.signal import butter, sosfiltfilt
@@ -79,7 +80,7 @@ class ButterworthFilter(SampleTransformer):
         self.channels = channels
         self.padtype = padtype
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         edges = np.ravel(self.cutoff).astype(float)
         is_band = self.btype.startswith("band")
         if len(edges) != 1 + is_band or (np.diff(edges) <= 0).any():
@@ -103,13 +104,13 @@ class ButterworthFilter(SampleTransformer):
     def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         n_times = batch.shape[-1]
         padding = min(self._padding(), n_times - 1)
-        filtered, sos = batch.copy(), self.sos_.copy()  # SciPy refuses a read-only array
+        sos = self.sos_.copy()  # SciPy refuses a read-only array
 
         def filter_channels(channels: list[int]) -> None:
             x = batch[:, channels].astype(float)
-            filtered[:, channels] = sosfiltfilt(sos, x, padtype=self.padtype, padlen=padding)
+            batch[:, channels] = sosfiltfilt(sos, x, padtype=self.padtype, padlen=padding)
 
         # Long channels are worth a call and a core each. On short ones SciPy's set-up dominates.
         apart = n_times > 2**17
         map_threads(filter_channels, [[c] for c in self.channels_] if apart else [self.channels_])
-        return filtered
+        return batch

@@ -1,6 +1,7 @@
 """Change the sampling rate."""
 
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from scipy.signal import resample_poly
@@ -45,7 +46,7 @@ class Resampler(SampleTransformer):
         self.fs = fs
         self.target_fs = target_fs
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         slow, fast = sorted([float(self.fs), float(self.target_fs)])
         if fast > MAX_RATIO_TERM * slow:
             raise ValueError(
@@ -55,8 +56,8 @@ class Resampler(SampleTransformer):
         terms = Fraction(slow / fast).limit_denominator(MAX_RATIO_TERM).as_integer_ratio()
         self.up_, self.down_ = terms if self.target_fs < self.fs else terms[::-1]
 
-    def _output_rate(self) -> float:
-        return float(self.target_fs)
+    def describe_output(self, cuts: CutCollection, outputs: Any) -> Any:
+        return cuts.as_recordings(outputs, fs=cuts.fs and float(self.target_fs))
 
     def output_shape(self, shape: Shape) -> Shape:
         return shape[0], -(-shape[1] * self.up_ // self.down_)

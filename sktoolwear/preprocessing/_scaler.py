@@ -1,5 +1,7 @@
 """Standardise channels."""
 
+from typing import Any
+
 import numpy as np
 
 from .._core.collection import CutCollection
@@ -50,9 +52,9 @@ class ChannelScaler(SampleTransformer):
     def __init__(self, *, compress: bool = False) -> None:
         self.compress = compress
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         def moments(span: slice) -> np.ndarray:
-            batch = rows.read(span)
+            batch = cuts.read(span)
             mean = batch.mean(axis=-1, keepdims=True)
             centred = batch - mean
             # What float32 rounded off the mean matters under a large offset.
@@ -60,8 +62,8 @@ class ChannelScaler(SampleTransformer):
             variance = np.square(centred, out=centred).mean(axis=-1) - residue**2
             return np.stack([mean[..., 0] + residue, variance], axis=1)
 
-        means, variances = np.concatenate(map_threads(moments, rows.spans())).swapaxes(0, 1)
-        weights = np.array(rows.shapes)[:, [1] * self.n_channels_in_]
+        means, variances = np.concatenate(map_threads(moments, cuts.spans())).swapaxes(0, 1)
+        weights = np.array(cuts.shapes)[:, [1] * self.n_channels_in_]
         if self.compress:
             power = variances + means**2
             weights *= power <= FAULTY_FACTOR**2 * np.median(power, axis=0)
@@ -75,7 +77,7 @@ class ChannelScaler(SampleTransformer):
         self.scale_ = np.where(constant, 1.0, spread)
 
     def transform_batch(self, batch: np.ndarray) -> np.ndarray:
-        scaled = batch - self.mean_.astype(np.float32)[:, None]
+        scaled = np.subtract(batch, self.mean_.astype(np.float32)[:, None], out=batch)
         scaled /= self.scale_.astype(np.float32)[:, None]
         if not self.compress:
             return scaled

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .._core.checks import COUNT
 from .._core.collection import CutCollection, Shape
 from .._core.compat import StrOptions
-from .._core.transformer import SampleTransformer, UnusableCutError
+from .._core.transformer import SampleTransformer
 
 
 class Windower(SampleTransformer):
@@ -64,10 +64,10 @@ class Windower(SampleTransformer):
         self.n_windows = n_windows
         self.max_size = max_size
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         if self.step is not None and self.n_windows is not None:
             raise ValueError("step and n_windows both space the windows. Set one of them to None.")
-        shortest = min(n_times for _, n_times in rows.shapes)
+        shortest = min(n_times for _, n_times in cuts.shapes)
         floor = max(32, self.n_channels_in_)
         learnt = min(max(shortest // (self.n_windows or 16), floor), self.max_size, shortest)
         self.size_ = learnt if self.size == "auto" else int(self.size)
@@ -75,20 +75,23 @@ class Windower(SampleTransformer):
     def output_shape(self, shape: Shape) -> Shape:
         n_channels, n_times = shape
         if n_times < self.size_:
-            raise UnusableCutError(
+            raise ValueError(
                 f"is too short: it has {n_times} samples, and a window has size={self.size_}. "
                 "Use a smaller size, or leave the cut out."
             )
         fitting = (n_times - self.size_) // (self.step or self.size_) + 1
         return self.n_windows or fitting, n_channels, self.size_
 
-    def transform_cuts(self, rows: CutCollection) -> Any:
-        cuts = rows.items
-        if self.n_windows or not isinstance(cuts, np.ndarray) or cuts.dtype != np.float32:
-            return super().transform_cuts(rows)
-        self._output_shapes(rows)
-        rows.check_finite()
-        return self.transform_batch(cuts)
+    def transform_cuts(self, cuts: CutCollection) -> Any:
+        signals = cuts.items
+        if self.n_windows or not isinstance(signals, np.ndarray) or signals.dtype != np.float32:
+            return self._map_spans(cuts, lambda span: self.transform_batch(cuts.read(span)))
+        self._output_shapes(cuts)
+        cuts.check_finite()
+        return self.transform_batch(signals)
+
+    def describe_output(self, cuts: CutCollection, outputs: Any) -> Any:
+        return cuts.as_recordings(outputs, is_windowed=True)
 
     def transform_batch(self, batch: np.ndarray) -> np.ndarray:
         windows = sliding_window_view(batch, self.size_, axis=-1).swapaxes(1, 2)

@@ -12,7 +12,7 @@ from .._core.compat import StrOptions
 from .._core.reading import check_rate, read_cuts
 from .._core.recording import Origin, as_recording
 from .._core.resources import map_threads
-from .._core.transformer import SampleTransformer, UnusableCutError
+from .._core.transformer import SampleTransformer
 from ._engagement import Pass, find_bounds_by_difference, find_passes
 from ._envelope import judged
 from ._rules import Rules
@@ -145,36 +145,35 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
     def find_parts(self, X: Any) -> list[np.ndarray]:
         """Locate the steady part of every pass that is kept: an ``(n_passes, 2)`` array a cut."""
         self._validate_params()
-        rows = read_cuts(X)
-        check_rate(rows, self.fs, type(self).__name__)
+        cuts = read_cuts(X)
+        check_rate(cuts, self.fs, type(self).__name__)
         rules = getattr(self, "rules_", None) or self._stated_rules()
-        return [_steady_parts(passes) for passes in self._kept(rows, self._passes(rows, rules))]
+        return [_steady_parts(passes) for passes in self._kept(cuts, self._passes(cuts, rules))]
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit to `X` and transform it, locating each cut once."""
-        self._validate_params()
-        rows = read_cuts(X, estimator=self)
-        return self._wrap(rows, self.transform_cuts(rows, self._learn(rows)))
+        cuts = self._read_training(X)
+        return self._wrap(cuts, self.transform_cuts(cuts, self._learn(cuts)))
 
-    def fit_cuts(self, rows: CutCollection) -> None:
-        self._learn(rows)
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
+        self._learn(cuts)
 
-    def _learn(self, rows: CutCollection) -> list[list[Pass]]:
+    def _learn(self, cuts: CutCollection) -> list[list[Pass]]:
         """Fit, and return the cuts' passes."""
         self.rules_ = self._stated_rules()
-        found = self._passes(rows, self.rules_)
+        found = self._passes(cuts, self.rules_)
         # One or two recordings with loud ends may just as well hold a pause.
-        are_quiet = len(rows) > 2 and all(map(_has_loud_ends, found, rows.shapes))
+        are_quiet = len(cuts) > 2 and all(map(_has_loud_ends, found, cuts.shapes))
         if self.cutting == "auto" and are_quiet:
             self.rules_ = replace(QUIETER)
-            found = self._passes(rows, self.rules_)
+            found = self._passes(cuts, self.rules_)
         is_steady = self.cutting == "auto" and found.count([]) > STEADY_SHARE * len(found)
         self.least_contrast_ = self.rules_.sure_contrast if is_steady else 0.0
-        passes = self._kept(rows, found)
+        passes = self._kept(cuts, found)
         self.n_times_ = None
         if self.duration == "auto":
             steady = [np.diff(_steady_parts(one)).sum() for one in passes]
-            lengths = np.array(rows.shapes)[:, 1]
+            lengths = np.array(cuts.shapes)[:, 1]
             # Where lengths vary, a later recording may be shorter than any seen here.
             room = np.median(lengths) / 2 if np.ptp(lengths) else np.inf
             allowed = (self.max_duration or np.inf) * self.fs
@@ -190,20 +189,20 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         n_channels, n_times = shape
         length = self.n_times_ or n_times
         if n_times < length and self.duration != "auto":
-            raise UnusableCutError(
+            raise ValueError(
                 f"is too short: it lasts {n_times / self.fs:g} s, and duration={self.duration!r}. "
                 "Set a shorter duration or duration=None, or leave the cut out."
             )
         return n_channels, min(length, n_times)
 
-    def transform_cuts(self, rows: CutCollection, passes: list[list[Pass]] | None = None) -> Any:
-        shapes = self._output_shapes(rows)
-        passes = passes or self._kept(rows, self._passes(rows, self.rules_))
-        parts = list(map(self._samples, rows.items, passes))
-        origins = list(map(_origin, rows.items, passes))
+    def transform_cuts(self, cuts: CutCollection, passes: list[list[Pass]] | None = None) -> Any:
+        shapes = self._output_shapes(cuts)
+        passes = passes or self._kept(cuts, self._passes(cuts, self.rules_))
+        parts = list(map(self._samples, cuts.items, passes))
+        origins = list(map(_origin, cuts.items, passes))
         if self.n_times_ is not None and len(set(shapes)) == 1:
             stacked = np.stack(parts, out=self._allocate(shapes), casting="unsafe")
-            if rows.pandas_source is None:
+            if cuts.pandas_source is None:
                 return as_recording(stacked, None, None, origins)
             parts = list(stacked)
         else:
@@ -225,22 +224,22 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         stop = np.clip(stop + (length - (stop - start)) // 2, first + length, last)
         return cut[:, stop - length : stop]
 
-    def _speeds(self, rows: CutCollection) -> list[Any]:
+    def _speeds(self, cuts: CutCollection) -> list[Any]:
         if self.method != "difference":
-            return [None] * len(rows)
+            return [None] * len(cuts)
         if self.rpm is None or self.n_teeth is None:
             raise ValueError('method="difference" needs rpm and n_teeth. Give both.')
-        return rows.per_cut(self.rpm, "rpm")
+        return cuts.per_cut(self.rpm, "rpm")
 
-    def _passes(self, rows: CutCollection, rules: Rules) -> list[list[Pass]]:
-        channels, speeds = judged(self.channels, rows.shapes[0][0]), self._speeds(rows)
+    def _passes(self, cuts: CutCollection, rules: Rules) -> list[list[Pass]]:
+        channels, speeds = judged(self.channels, cuts.shapes[0][0]), self._speeds(cuts)
 
         def locate(span: slice) -> list[list[Pass]]:
-            cuts = zip(rows.read(span), speeds[span], strict=True)
-            return [self._locate(cut[channels], rpm, rules) for cut, rpm in cuts]
+            with_speeds = zip(cuts.read(span), speeds[span], strict=True)
+            return [self._locate(cut[channels], rpm, rules) for cut, rpm in with_speeds]
 
         # On short cuts the work is the interpreter's, and threads only take turns.
-        found = map_threads(locate, rows.spans(), threaded=rows.items[0].size > 2**19)
+        found = map_threads(locate, cuts.spans(), threaded=cuts.items[0].size > 2**19)
         return [passes for batch in found for passes in batch]
 
     def _locate(self, cut: np.ndarray, rpm: float | None, rules: Rules) -> list[Pass]:
@@ -258,12 +257,12 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         kept[_longest(parts)] = True
         return list(compress(passes, kept))
 
-    def _kept(self, rows: CutCollection, found: list[list[Pass]]) -> list[list[Pass]]:
+    def _kept(self, cuts: CutCollection, found: list[list[Pass]]) -> list[list[Pass]]:
         """Make one pass of each whole recording in which no idling is clear enough."""
         return [
             [one for one in passes if one.contrast >= self.least_contrast_]
             or [Pass((0, n_times), (0, n_times))]
-            for passes, (_, n_times) in zip(found, rows.shapes, strict=True)
+            for passes, (_, n_times) in zip(found, cuts.shapes, strict=True)
         ]
 
 

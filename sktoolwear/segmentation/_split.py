@@ -58,11 +58,11 @@ def split_cuts(
     """
     if not fs > 0:
         raise ValueError(f"fs must be a positive number of hertz; got {fs!r}.")
-    rows = read_one(recording, fs, "split_cuts")
-    signal = rows.items[0]
+    whole = read_one(recording, fs, "split_cuts")
+    signal = whole.items[0]
     for start in range(0, signal.shape[1], BATCH_VALUES):
         check_finite(signal[:, start : start + BATCH_VALUES], "The recording", start)
     rules = Rules(min_gap=min_gap, knock_seconds=min_duration, needs_proof=not has_pauses)
     bounds = find_cuts(signal[judged(channels, len(signal))], fs, rules)
-    cuts = rows.as_recordings([signal[:, start:stop] for start, stop in bounds])
+    cuts = whole.as_recordings([signal[:, start:stop] for start, stop in bounds])
     return (cuts, bounds) if return_bounds else cuts

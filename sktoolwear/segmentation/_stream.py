@@ -133,9 +133,9 @@ class CutStream(ReadsCuts, BaseEstimator):
             The fitted stream.
         """
         self._validate_params()
-        rows = read_one(recording, self.fs, type(self).__name__)
-        signal = rows.items[0]
-        rows.check_finite()
+        whole = read_one(recording, self.fs, type(self).__name__)
+        signal = whole.items[0]
+        whole.check_finite()
         gap = self.min_gap or self._usual_gap(signal)
         shortest = self._shortest(gap)
         if (self.max_duration or math.inf) <= shortest + gap:
@@ -164,7 +164,7 @@ class CutStream(ReadsCuts, BaseEstimator):
         longest = max(MAX_SECONDS * self.fs, MAX_LENGTH_FACTOR * max(cuts) * size)
         self.max_frames_ = math.ceil(((self.max_duration or 0) * self.fs or longest) / size)
         self.overdue_frames_ = math.ceil(2 * signal.shape[1] / size / len(cuts))
-        self.n_channels_in_, self.channel_names_in_ = len(signal), rows.channel_names
+        self.n_channels_in_, self.channel_names_in_ = len(signal), whole.channel_names
         self.fs_in_, self.n_samples_seen_, self.bounds_ = float(self.fs), 0, np.empty((0, 2), int)
         self.idling_, self.rest_, self.ended_ = idling, np.empty((len(signal), 0), np.float32), []
         self._clear()

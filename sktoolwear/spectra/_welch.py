@@ -1,6 +1,7 @@
 """Short-time power spectra, for the steps and plots that need them."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,13 +23,15 @@ class SpectralTransformer(CutTransformer):
     n_fft: int
     output: str
     frequencies_: np.ndarray
+    input_layout = "signals"
+    thread_safe = True
     _parameter_constraints = {
         "fs": [POSITIVE],
         "n_fft": [COUNT],
         "output": [StrOptions({"db", "amplitude"})],
     }
 
-    def fit_cuts(self, rows: CutCollection) -> None:
+    def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         if self.n_fft % 2:
             raise ValueError(f"n_fft must be even; got {self.n_fft}.")
         self.frequencies_ = np.fft.rfftfreq(self.n_fft, 1 / self.fs)
