@@ -435,7 +435,8 @@ def make_life_tracker_pipeline(
 def _tracker_pipeline(
     tracker: Any, fs: float, names: Any, rpm: Any, n_teeth: Any, memory: Any
 ) -> Pipeline:
-    if isinstance(conditions := tracker.conditions, str):
+    conditions = tracker.conditions
+    if isinstance(conditions, str):
         raise TypeError(f"conditions must be a list of column names, such as [{conditions!r}].")
     return Pipeline(
         [

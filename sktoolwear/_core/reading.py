@@ -57,6 +57,7 @@ LAYOUTS = {
     "signals": SIGNALS,
     "windows": WINDOWS,
     "images": IMAGES,
+    "arrays": AS_GIVEN,
 }
 
 

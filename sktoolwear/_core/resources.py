@@ -13,7 +13,8 @@ import psutil
 
 # Smaller jobs are not worth the look.
 LEAST_CHECKED_BYTES = 2**27
-OWN_GROUPS, GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+OWN_GROUPS = Path("/proc/self/cgroup")
+GROUPS = Path("/sys/fs/cgroup")
 # Linux's control groups, versions 2 and 1: the file of the limit, and the statistics of what is in
 # use and cannot be dropped. Mapped files can.
 COUNTERS = {
@@ -24,9 +25,11 @@ COUNTERS = {
 
 def check_fits_in_memory(n_values: int, what: str) -> None:
     """Refuse `n_values` of float32 that the machine, or its container, cannot hold."""
-    if (n_bytes := 4 * n_values) <= LEAST_CHECKED_BYTES:
+    n_bytes = 4 * n_values
+    if n_bytes <= LEAST_CHECKED_BYTES:
         return
-    if n_bytes > (available := min([psutil.virtual_memory().available, *_room_in_groups()])):
+    available = min([psutil.virtual_memory().available, *_room_in_groups()])
+    if n_bytes > available:
         raise MemoryError(
             f"{what} needs {n_bytes / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is "
             "free. Pass fewer cuts at a time, shorten them with CutSegmenter(duration=...), or "
@@ -40,7 +43,8 @@ def _room_in_groups() -> Iterator[int]:
         _, controller, name = line.split(":", 2)
         if controller not in COUNTERS:
             continue
-        (limit, used), own = COUNTERS[controller], Path(name.lstrip("/"))
+        (limit, used) = COUNTERS[controller]
+        own = Path(name.lstrip("/"))
         for group in (GROUPS / controller / part for part in [own, *own.parents]):
             with suppress(OSError, ValueError):  # a container hides the group, or it says "max"
                 stats = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))

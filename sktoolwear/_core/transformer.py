@@ -22,7 +22,8 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
 
     It reads any container of cuts, checks their channels, rate and values, and answers in the
     container that came in. A subclass stores its parameters in ``__init__``, as any scikit-learn
-    estimator does, and writes :meth:`transform_batch`. The other hooks are optional:
+    estimator does, and writes :meth:`transform_batch`. A parameter ``fs`` is taken for
+    the input's rate, and cuts that state another are refused. The other hooks are optional:
 
     - :meth:`fit_cuts` learns from the training cuts.
     - :meth:`output_shape` says beforehand what shape a cut will have.
@@ -31,8 +32,9 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
 
     Attributes
     ----------
-    input_layout : {"signals", "windows", "images"} or None
-        Set it in the class body to refuse other input. ``None``, the default, takes them all.
+    input_layout : {"signals", "windows", "images", "arrays"} or None
+        Set it in the class body to refuse other input. ``None``, the default, takes the first
+        three. ``"arrays"`` takes any, even with more channels than samples.
     thread_safe : bool
         Set it to ``True`` in the class body to let several batches be transformed at once.
     batch_values : int

@@ -31,7 +31,8 @@ SPECTRAL_NAMES = (
     "median_frequency",
     "rolloff_frequency",
 )
-PACKET_WAVELET, PACKET_LEVELS = "db4", 3
+PACKET_WAVELET = "db4"
+PACKET_LEVELS = 3
 
 
 def time_indicators(x: np.ndarray, fs: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -41,7 +42,8 @@ def time_indicators(x: np.ndarray, fs: float) -> tuple[np.ndarray, np.ndarray, n
     def mean_of(values: np.ndarray) -> np.ndarray:
         return values.sum(axis=-1).astype(float) / n_times
 
-    low, high = x.min(axis=-1).astype(float), x.max(axis=-1).astype(float)
+    low = x.min(axis=-1).astype(float)
+    high = x.max(axis=-1).astype(float)
     # Centre twice: float32 rounds the mean of a signal with a large offset.
     rough_mean = np.clip(mean_of(x), low, high).astype(np.float32)
     scaled = x - rough_mean[..., None]

@@ -211,15 +211,10 @@ class SignalFeatures(CutTransformer):
         ]
         if len(self.orders_):
             turns = np.divide(speeds, 60 * self.fs)
-            for spectrum in (
-                self.narrow_bands_.order_spectrum,
-                self.narrow_bands_.envelope_spectrum,
-            ):
-                columns.append(
-                    np.stack(
-                        [spectrum(*cut, self.orders_) for cut in zip(scaled, turns, strict=True)]
-                    )
-                )
+            narrow = self.narrow_bands_
+            for spectrum in narrow.order_spectrum, narrow.envelope_spectrum:
+                pairs = zip(scaled, turns, strict=True)
+                columns.append(np.stack([spectrum(*pair, self.orders_) for pair in pairs]))
         return np.concatenate(columns, axis=-1).reshape(len(batch), -1)
 
     def _choose_orders(self, cuts: CutCollection, speeds: list[float]) -> np.ndarray:
@@ -247,11 +242,9 @@ class SignalFeatures(CutTransformer):
         speeds = cuts.per_cut(self.rpm, "rpm")
         fastest = int(np.argmax(speeds))
         cut = f"{cuts.name(fastest)}: " if isinstance(self.rpm, str) else ""
-        try:
-            name = "rpm * n_teeth / 60" if self.n_teeth else "rpm / 60"
-            check_below_nyquist(speeds[fastest] * (self.n_teeth or 1) / 60, self.fs, name)
-        except ValueError as error:
-            raise ValueError(f"{cut}{error}") from None
+        name = "rpm * n_teeth / 60" if self.n_teeth else "rpm / 60"
+        frequency = speeds[fastest] * (self.n_teeth or 1) / 60
+        check_below_nyquist(frequency, self.fs, cut + name)
         return speeds
 
     def _segment_size(self, rpm: float | None) -> int:

@@ -18,7 +18,8 @@ from ..nn import VGG16
 DEFAULT_WEIGHTS = "timm/vgg16.tv_in1k"
 # A later upload to the repository must not change what a fit learns.
 REVISIONS = {DEFAULT_WEIGHTS: "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"}
-STRIDE, DEPTH = 32, 512
+STRIDE = 32
+DEPTH = 512
 # Pixels run at once. Two full-size images keep the first layers' activations near the cache.
 CHUNK_PIXELS = 2 * 224 * 224
 
@@ -101,7 +102,8 @@ class VGG16Features(CutTransformer):
                 f"has shape {shape}, but VGG16 needs three colour channels for each image, and "
                 f"images no smaller than {STRIDE} × {STRIDE}. Put Colorizer before this step."
             )
-        n_features, n_steps = n_planes // 3 * DEPTH * (height // STRIDE), width // STRIDE
+        n_features = n_planes // 3 * DEPTH * (height // STRIDE)
+        n_steps = width // STRIDE
         return (n_features, n_steps) if self.steps == "time" else (n_features * n_steps, 1)
 
     def transform_batch(self, batch: np.ndarray) -> np.ndarray:

@@ -54,7 +54,9 @@ class Colorizer(CutTransformer):
             )
         colormap = matplotlib.colormaps[self.cmap]
         self.colors_ = np.ascontiguousarray(colormap(np.arange(colormap.N))[:, :3].T, np.float32)
-        share, rng, samples = max(1, SAMPLE_SIZE // len(cuts)), np.random.default_rng(0), []
+        share = max(1, SAMPLE_SIZE // len(cuts))
+        rng = np.random.default_rng(0)
+        samples = []
         for batch in map(cuts.read, cuts.spans()):
             pixels = batch.reshape(*batch.shape[:2], -1)
             if pixels.shape[2] > share:

@@ -22,11 +22,15 @@ from ._spikes import bridge, surroundings
 
 MAX_REFERENCES = 300
 # A cut is unfamiliar this many times farther from the training cuts than they are from each other,
+NOVELTY_MARGIN = 4.0
 # and no nearer than this, in logarithms.
-NOVELTY_MARGIN, MIN_DISTANCE = 4.0, 0.5
-# A rise within a cut is at least this factor, and in logarithms this many times a large one in
-# training. It shows on more than this share of the channels.
-MIN_RISE, RISE_MARGIN, RISING_SHARE = 1.35, 1.5, 0.2
+MIN_DISTANCE = 0.5
+# A rise within a cut is at least this factor,
+MIN_RISE = 1.35
+# and in logarithms this many times a large one in training.
+RISE_MARGIN = 1.5
+# It shows on more than this share of the channels.
+RISING_SHARE = 0.2
 LARGE_RISE_QUANTILE = 0.98
 
 # Under a cut's position: its status, the detail, and the channels that count as missing.
@@ -157,7 +161,8 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
             names the channel and the finding.
         """
         cuts = self._read_fitted(X)
-        findings, sound = self._judge(cuts)[1], _finding("ok", "")
+        findings = self._judge(cuts)[1]
+        sound = _finding("ok", "")
         table = [findings.get(row, sound) for row in range(len(cuts))]
         return pd.DataFrame(table, columns=["status", "detail"], index=cuts.index)
 
@@ -198,7 +203,8 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
             self._rises(cuts) if self.on_fault == "mark" else np.full(measures.size.shape, np.inf)
         )
         large = np.quantile(rises, LARGE_RISE_QUANTILE, axis=0, method="lower")
-        self.most_rise_, self.rising_share_ = np.maximum(MIN_RISE, large**RISE_MARGIN), RISING_SHARE
+        self.most_rise_ = np.maximum(MIN_RISE, large**RISE_MARGIN)
+        self.rising_share_ = RISING_SHARE
 
         sound = [row for row in range(len(cuts)) if row not in findings] or range(len(cuts))
         profiles = self._profiles(cuts, sound[:: 1 + len(sound) // MAX_REFERENCES])
@@ -212,7 +218,7 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
         def measure(span: slice) -> np.ndarray:
             batch = cuts.read(span)
             values = self.gauge_.measure(batch.reshape(-1, batch.shape[-1]))
-            return values.reshape(len(values), *batch.shape[:2])
+            return np.reshape(values, (-1, *batch.shape[:2]))  # (n_measures, n_cuts, n_channels)
 
         measures = Measures(*np.concatenate(map_threads(measure, cuts.spans()), axis=1))
         for row, origin in cuts.origins.items():
@@ -261,7 +267,8 @@ class CutInspector(OutlierMixin, SampleTransformer, auto_wrap_output_keys=None):
     def _largest_change(self, change: np.ndarray) -> dict[str, Any]:
         largest = np.abs(change).argmax()
         channel, band = divmod(largest, len(change) // self.n_channels_in_)
-        top, factor = self.fs / 2 ** (band + 1), np.exp(change[largest])
+        top = self.fs / 2 ** (band + 1)
+        factor = np.exp(change[largest])
         where = f"at spindle order {band + 1}" if self.rpm else f"from {top / 2:g} to {top:g} Hz"
         name = self.limits_.ranges.channels[channel]
         return _finding("unfamiliar", f"{name} has {factor:.3g} times its usual amplitude {where}")

@@ -6,15 +6,21 @@ from .._core.stored import StoredComponent
 from ._measures import Measures
 from ._sensors import MAX_FAULTY_SHARE, OUTLIER_FACTOR, TOO_LOUD, TOO_QUIET, Faults, SensorRanges
 
-# A size this many times outside the training range is in another unit. Where training cuts differ
-# widely the factor shrinks, down to the second, so that a change by the third still leaves it.
-CERTAIN_FACTOR, LEAST_CERTAIN_FACTOR, UNIT_FACTOR = 100.0, 6.0, 500.0
+# A size this many times outside the training range is in another unit.
+CERTAIN_FACTOR = 100.0
+# Where training cuts differ widely the factor shrinks, down to this one,
+LEAST_CERTAIN_FACTOR = 6.0
+# so that a change of unit by this factor still leaves the range.
+UNIT_FACTOR = 500.0
 # Most channels this many times below the quieter training cuts is no cut.
 AIR_FACTOR = 2.0
-# A share of railed samples or of flat blocks is a fault from this one on, and from this many times
-# the training cuts' share.
-LEAST_SHARE, MARGIN = 0.06, 4.0
-DEAD, STUCK = "dead", "stuck at one value"
+# A share of railed samples or of flat blocks is a fault from this one on,
+LEAST_SHARE = 0.06
+# and from this many times the training cuts' share.
+MARGIN = 4.0
+
+DEAD = "dead"
+STUCK = "stuck at one value"
 
 
 class Limits(StoredComponent, kind="channel limits"):
@@ -41,7 +47,8 @@ class Limits(StoredComponent, kind="channel limits"):
         )
         # A dead sensor may keep its offset, so one of the two is enough.
         self.ranges.n_witnesses = 1
-        smallest, largest = self.ranges.smallest[: len(names)], self.ranges.largest[: len(names)]
+        smallest = self.ranges.smallest[: len(names)]
+        largest = self.ranges.largest[: len(names)]
         self.loud = CERTAIN_FACTOR * largest
 
         # A flag, a setpoint or a slowly logged channel may hold any value for a whole cut.
@@ -67,7 +74,8 @@ class Limits(StoredComponent, kind="channel limits"):
 
     def certain(self, measures: Measures) -> Faults:
         """Return the channels that no sound cut can have."""
-        is_flat, is_small = measures.top == measures.bottom, self._size(measures) < self.least_size
+        is_flat = measures.top == measures.bottom
+        is_small = self._size(measures) < self.least_size
         return {
             DEAD: is_flat & is_small,
             STUCK: is_flat & self.always_moves,

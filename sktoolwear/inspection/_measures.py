@@ -48,18 +48,21 @@ class Gauge(StoredComponent, kind="cut gauge"):
     min_piece: int = 2**11
     max_piece: int = 2**16
 
-    def measure(self, channels: np.ndarray) -> np.ndarray:
-        """Return the `Measures` of each row of samples, as one array."""
+    def measure(self, channels: np.ndarray) -> Measures:
+        """Return the measures of each row of samples, as arrays of shape ``(n_rows,)``."""
         high, low = _extremes(channels, self._block_of(channels))
         places = (_places(self.n_samples) * channels.shape[1]).astype(int)
-        samples, tail = np.sort(channels[:, places]).astype(float), self.n_samples // 20
+        samples = np.sort(channels[:, places]).astype(float)
+        tail = self.n_samples // 20
         lower, centre, upper = samples[:, [tail, self.n_samples // 2, -tail - 1]].T
         size = np.maximum(upper, -lower)
         # In a few samples, anything may look still, clipped or spiked.
         is_long = channels.shape[1] >= 2 * self.n_blocks
         swing = upper - lower if is_long else size
 
-        ends = np.array([high.max(axis=1), low.min(axis=1)])
+        top = high.max(axis=1)
+        bottom = low.min(axis=1)
+        ends = np.array([top, bottom])
         railed = ((samples == ends[..., None]).mean(axis=-1) * (ends != 0)).max(axis=0)
         flat = (high == low).mean(axis=1)
         deviations = np.sort(np.maximum(high - centre[:, None], centre[:, None] - low))
@@ -70,7 +73,17 @@ class Gauge(StoredComponent, kind="cut gauge"):
             # A blip on a channel that stands still, at its rail for example, is no spike.
             around = surroundings(distance, width=SPIKE_WIDTH)[distance.argmax()] or np.inf
             sharpness[row] = distance.max() / around
-        return np.array([centre, swing, size, lone, railed * is_long, flat, sharpness, *ends])
+        return Measures(
+            centre=centre,
+            swing=swing,
+            size=size,
+            lone=lone,
+            railed=railed * is_long,
+            flat=flat,
+            sharpness=sharpness,
+            top=top,
+            bottom=bottom,
+        )
 
     def rise_within(self, cut: np.ndarray, origin: Origin | None) -> np.ndarray:
         """Return each channel's highest lasting range, over that at the start of the cut."""
@@ -87,7 +100,8 @@ class Gauge(StoredComponent, kind="cut gauge"):
         self, cut: np.ndarray, fs: float, rpm: float | None, n_teeth: int | None
     ) -> np.ndarray:
         """Return the channels' logarithmic amplitudes: at the spindle's orders, or in octaves."""
-        length, n_bands = self.min_piece, self.n_octaves
+        length = self.min_piece
+        n_bands = self.n_octaves
         turn = rpm and 60 * fs / rpm  # in samples
         if turn:
             length = min(max(int(self.n_turns * turn), length), self.max_piece)
@@ -119,7 +133,8 @@ def _window_and_bands(
 
 def _extremes(cut: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
     starts = np.arange(0, cut.shape[1] - block + 1, block)  # the last block takes the rest
-    high, low = np.maximum.reduceat(cut, starts, axis=1), np.minimum.reduceat(cut, starts, axis=1)
+    high = np.maximum.reduceat(cut, starts, axis=1)
+    low = np.minimum.reduceat(cut, starts, axis=1)
     return high.astype(float), low.astype(float)
 
 

@@ -45,12 +45,14 @@ class SensorRanges(StoredComponent, kind="sensor ranges"):
         tool: np.ndarray,
         previous: Any = np.nan,
     ) -> None:
-        self.channels, self.channel_of = channels, channel_of
+        self.channels = channels
+        self.channel_of = channel_of
         size = np.ma.masked_invalid(np.abs(table))
         keeps_sign = keeps_its_sign(table)
         # Near zero, a signed column is far below its usual size: its upper range is the guide.
         usual = _quantile(size, np.where(keeps_sign, 0.5, 1 - MAX_FAULTY_SHARE))
-        too_small, too_large = size < usual / OUTLIER_FACTOR, size > usual * OUTLIER_FACTOR
+        too_small = size < usual / OUTLIER_FACTOR
+        too_large = size > usual * OUTLIER_FACTOR
         too_large &= _is_rare(too_large, tool)
         has_floor = keeps_sign & _is_rare(too_small, tool)
         self.smallest = np.ma.masked_where(too_small, size).min(axis=0).filled(0) * has_floor
@@ -61,7 +63,8 @@ class SensorRanges(StoredComponent, kind="sensor ranges"):
 
     def faults(self, table: np.ndarray, previous: Any = np.nan) -> Faults:
         """Return the channels that are empty, out of range or frozen."""
-        size, members = np.abs(table), np.eye(len(self.channels))[self.channel_of]
+        size = np.abs(table)
+        members = np.eye(len(self.channels))[self.channel_of]
         n_members = members.sum(axis=0)
         needed = np.maximum(n_members.clip(max=self.n_witnesses), self.witness_share * n_members)
         changing = self.always_changes @ members
@@ -100,7 +103,8 @@ def listed(items: list[str], separator: str) -> str:
 
 def keeps_its_sign(table: np.ndarray) -> np.ndarray:
     """Tell magnitudes, whose ratios mean something, from columns that pass through zero."""
-    n_above, n_below = (table > 0).sum(axis=0), (table < 0).sum(axis=0)
+    n_above = (table > 0).sum(axis=0)
+    n_below = (table < 0).sum(axis=0)
     return np.minimum(n_above, n_below) < 0.01 * np.maximum(n_above, n_below)
 
 

@@ -25,6 +25,8 @@ class CutStacker(CutTransformer):
     (4, 7, 1250)
     """
 
+    input_layout = "arrays"
+
     def output_shape(self, shape: Shape) -> Shape:
         """Return `shape`."""
         return shape

@@ -177,7 +177,8 @@ def _contrast(level: np.ndarray, spread: np.ndarray, loud: np.ndarray, rules: Ru
 
 def _needed_contrast(activity: np.ndarray, loud: np.ndarray, rules: Rules) -> float:
     """Ask for more contrast the less the activity looks like two steady states."""
-    high, low = activity[loud].mean(), activity[~loud].mean()
+    high = activity[loud].mean()
+    low = activity[~loud].mean()
     scatter = np.std(activity - np.where(loud, high, low))
     unexplained = scatter / activity.std()
     is_recurring = len(true_runs(~loud)) > 2
@@ -218,7 +219,8 @@ def _steady_blocks(smooth: np.ndarray, start: int, stop: int, rules: Rules) -> t
         # A ramp crosses the steady level on its way to a spike, but does not stay there.
         runs = runs[lengths >= min(max(rules.plateau_blocks, brief), lengths.max())]
         plateau = slice(runs[0, 0], runs[-1, 1])
-    first, last = start + plateau.start, start + plateau.stop
+    first = start + plateau.start
+    last = start + plateau.stop
     # The outermost blocks may still hold the last of a ramp.
     margin = int(last - first > rules.plateau_blocks)
     return first + margin * (first > 0), last - margin * (last < smooth.shape[1])

@@ -77,12 +77,14 @@ def _resting_level(
     if not shakes.any():
         return constant
     is_pause = rise[shakes].clip(0).mean(axis=0) < np.log(rules.pause_contrast)
-    pauses, blocks = np.flatnonzero(is_pause), np.arange(level.shape[1])
+    pauses = np.flatnonzero(is_pause)
+    blocks = np.arange(level.shape[1])
     if len(runs := true_runs(is_pause)) < 2:
         return constant
     # A level that moves much faster across one gap than over the whole recording is a load.
     span = np.ptp(level[:, pauses], axis=1, keepdims=True)
-    before, after = runs[:-1, 1] - 1, runs[1:, 0]
+    before = runs[:-1, 1] - 1
+    after = runs[1:, 0]
     slopes = np.abs(level[:, after] - level[:, before]) / (after - before).clip(rules.min_blocks)
     drifts = (slopes <= rules.drift_unevenness * span / len(blocks)).all(axis=1, keepdims=True)
     drifts &= span > np.median(spread[:, pauses], axis=1, keepdims=True)

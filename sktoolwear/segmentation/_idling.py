@@ -54,7 +54,8 @@ class Idling(StoredComponent, kind="idling"):
 
     def is_cutting(self, level: np.ndarray, spread: np.ndarray) -> bool:
         """Judge the next frame by its means and spreads, and follow the drift of idling."""
-        shift, spread = level[self.channels] - self.level, spread[self.channels]
+        shift = level[self.channels] - self.level
+        spread = spread[self.channels]
         slack = self.slack * np.abs(self.load)
         # A level that moves against the load is a standstill, or an offset that was set back.
         rise = np.maximum(np.sign(self.load) * shift - slack, 0)
@@ -69,7 +70,8 @@ class Idling(StoredComponent, kind="idling"):
     def agrees_with(self, later: Self) -> bool:
         """Tell whether `later` idles below these cuts, and cuts above this idling."""
         _, ours, theirs = np.intersect1d(self.channels, later.channels, return_indices=True)
-        idle, contrast = self._floor()[ours], (self.magnitude / self._floor())[ours]
+        idle = self._floor()[ours]
+        contrast = (self.magnitude / self._floor())[ours]
         is_idle = later.spread[theirs] < idle * contrast**self.loudest_idling
         is_cut = later.magnitude[theirs] > idle * np.exp(self.threshold)
         return 2 * (is_idle & is_cut).sum() >= len(self.channels)

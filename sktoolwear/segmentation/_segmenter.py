@@ -220,7 +220,8 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         # Reach into the entry and the exit, and only then into the idling.
         (first, last), (start, stop), _ = passes[_longest(parts)]
         if last - first < length:
-            first, last = 0, cut.shape[1]
+            first = 0
+            last = cut.shape[1]
         stop = np.clip(stop + (length - (stop - start)) // 2, first + length, last)
         return cut[:, stop - length : stop]
 
@@ -232,11 +233,12 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
         return cuts.per_cut(self.rpm, "rpm")
 
     def _passes(self, cuts: CutCollection, rules: Rules) -> list[list[Pass]]:
-        channels, speeds = judged(self.channels, cuts.shapes[0][0]), self._speeds(cuts)
+        channels = judged(self.channels, cuts.shapes[0][0])
+        speeds = self._speeds(cuts)
 
         def locate(span: slice) -> list[list[Pass]]:
-            with_speeds = zip(cuts.read(span), speeds[span], strict=True)
-            return [self._locate(cut[channels], rpm, rules) for cut, rpm in with_speeds]
+            pairs = zip(cuts.read(span), speeds[span], strict=True)
+            return [self._locate(cut[channels], rpm, rules) for cut, rpm in pairs]
 
         # On short cuts the work is the interpreter's, and threads only take turns.
         found = map_threads(locate, cuts.spans(), threaded=cuts.items[0].size > 2**19)
@@ -252,7 +254,8 @@ class CutSegmenter(SampleTransformer, auto_wrap_output_keys=None):  # type: igno
             return [Pass(whole, find_bounds_by_difference(cut, turn, self.n_teeth, rules))]
         if not (passes := find_passes(cut, self.fs, rules)):
             return []
-        lengths = np.diff(parts := _steady_parts(passes))[:, 0]
+        parts = _steady_parts(passes)
+        lengths = np.diff(parts)[:, 0]
         kept = lengths > rules.pass_share * lengths.max()
         kept[_longest(parts)] = True
         return list(compress(passes, kept))

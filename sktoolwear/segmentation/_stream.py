@@ -18,11 +18,16 @@ from ._envelope import block_statistics, judged, true_runs
 from ._idling import Idling
 from ._rules import Rules
 
-# The default gap, in seconds, and the shortest. Long cuts and pauses raise it, to these shares.
-USUAL_GAP, LEAST_GAP = 0.1, 0.02
-GAP_OF_CUT, GAP_OF_PAUSE = 1 / 20, 1 / 4
-# By default a cut may last this many seconds, or this many times the longest one in training.
-MAX_SECONDS, MAX_LENGTH_FACTOR = 60, 10
+# The default gap and the shortest, in seconds.
+USUAL_GAP = 0.1
+LEAST_GAP = 0.02
+# Long cuts and pauses raise the gap, to these shares of their lengths.
+GAP_OF_CUT = 1 / 20
+GAP_OF_PAUSE = 1 / 4
+# By default a cut may last this many seconds,
+MAX_SECONDS = 60
+# or this many times the longest one in training.
+MAX_LENGTH_FACTOR = 10
 
 
 class CutStream(ReadsCuts, BaseEstimator):
@@ -141,11 +146,14 @@ class CutStream(ReadsCuts, BaseEstimator):
         if (self.max_duration or math.inf) <= shortest + gap:
             raise ValueError(f"max_duration must be more than {shortest + gap:g} seconds.")
         size = max(Rules.min_block_samples, int(gap * self.fs / Rules.blocks_per_gap))
-        self.frame_size_, self.min_gap_, self.min_frames_ = size, gap, shortest * self.fs / size
+        self.frame_size_ = size
+        self.min_gap_ = gap
+        self.min_frames_ = shortest * self.fs / size
         rules = Rules(min_gap=gap, knock_seconds=shortest)
         statistics = self._statistics(signal)
         idling, cuts = self._find_cuts(statistics, rules)
-        if is_doubtful := idling is None:
+        is_doubtful = idling is None
+        if is_doubtful:
             # The caller vouches for pauses, so it is enough to say that they are in doubt.
             idling, cuts = self._find_cuts(statistics, replace(rules, needs_proof=False))
         if idling is None:
@@ -164,9 +172,14 @@ class CutStream(ReadsCuts, BaseEstimator):
         longest = max(MAX_SECONDS * self.fs, MAX_LENGTH_FACTOR * max(cuts) * size)
         self.max_frames_ = math.ceil(((self.max_duration or 0) * self.fs or longest) / size)
         self.overdue_frames_ = math.ceil(2 * signal.shape[1] / size / len(cuts))
-        self.n_channels_in_, self.channel_names_in_ = len(signal), whole.channel_names
-        self.fs_in_, self.n_samples_seen_, self.bounds_ = float(self.fs), 0, np.empty((0, 2), int)
-        self.idling_, self.rest_, self.ended_ = idling, np.empty((len(signal), 0), np.float32), []
+        self.n_channels_in_ = len(signal)
+        self.channel_names_in_ = whole.channel_names
+        self.fs_in_ = float(self.fs)
+        self.n_samples_seen_ = 0
+        self.bounds_ = np.empty((0, 2), int)
+        self.idling_ = idling
+        self.rest_ = np.empty((len(signal), 0), np.float32)
+        self.ended_ = []
         self._clear()
         return self
 
@@ -185,7 +198,8 @@ class CutStream(ReadsCuts, BaseEstimator):
         """
         check_is_fitted(self)
         samples = read_samples(block, self)
-        signal, size = np.hstack([self.rest_, samples]), self.frame_size_
+        signal = np.hstack([self.rest_, samples])
+        size = self.frame_size_
         position = self.n_samples_seen_ - self.rest_.shape[1]
         self.rest_ = signal[:, signal.shape[1] // size * size :].copy()
         self.n_samples_seen_ += samples.shape[1]
@@ -196,7 +210,9 @@ class CutStream(ReadsCuts, BaseEstimator):
     def flush(self) -> list[np.ndarray]:
         """End the cut that is still open, if there is one, and return it as :meth:`feed` does."""
         check_is_fitted(self)
-        stop, rest, self.rest_ = self.n_samples_seen_, self.rest_, self.rest_[:, :0]
+        stop = self.n_samples_seen_
+        rest = self.rest_
+        self.rest_ = self.rest_[:, :0]
         if self.n_open_ and not self.n_idle_:
             self.frames_[-1] = np.hstack([self.frames_[-1], rest])
         else:
@@ -214,7 +230,8 @@ class CutStream(ReadsCuts, BaseEstimator):
         most_held = min(2 * self.overdue_frames_, self.max_frames_)
         for level, spread in self._statistics(signal).transpose(2, 0, 1):
             self.frames_.append(signal[:, :size].copy())
-            signal, position = signal[:, size:], position + size
+            signal = signal[:, size:]
+            position = position + size
             is_cutting = self.idling_.is_cutting(level, spread)
             if is_cutting or self.n_open_:
                 self.n_open_ += 1
@@ -224,7 +241,8 @@ class CutStream(ReadsCuts, BaseEstimator):
                 self._close(position)
             elif is_cutting and self.n_open_ >= self.max_frames_:
                 self.ended_.append((np.hstack(self.frames_[-self.n_open_ : -1]), position - size))
-                self.frames_, self.n_open_ = self.frames_[-1:], 1
+                self.frames_ = self.frames_[-1:]
+                self.n_open_ = 1
                 yield (
                     f"A cut has lasted {self.max_frames_ * size / self.fs:g} s, and is handed over "
                     "in pieces. Raise max_duration or, if the machine idles, fit the stream again."
@@ -248,7 +266,8 @@ class CutStream(ReadsCuts, BaseEstimator):
                 f"Idling has become {'louder' if was_merged else 'quieter'} before {seconds:.0f} "
                 "s, and the stream goes on from that level. If it has not, fit to such cuts."
             )
-            signal, self.idling_ = np.hstack(self.frames_), idling
+            signal = np.hstack(self.frames_)
+            self.idling_ = idling
             self._clear()
             yield from self._take(signal, position - signal.shape[1], learns=False)
         elif was_merged:
@@ -275,7 +294,8 @@ class CutStream(ReadsCuts, BaseEstimator):
         rules = Rules(min_gap=USUAL_GAP / 2, knock_seconds=self._shortest(0), needs_proof=False)
         bounds = find_cuts(signal[judged(self.channels, len(signal))], self.fs, rules)
         edges = np.r_[0, bounds.ravel(), signal.shape[1]] / self.fs
-        pauses, cuts = np.diff(edges)[::2], np.diff(edges)[1::2]
+        pauses = np.diff(edges)[::2]
+        cuts = np.diff(edges)[1::2]
         # Weighted by their lengths, the flicker's own fragments do not count.
         cut, pause = (one @ one / (one.sum() or 1) for one in (cuts, pauses))
         longer = min(GAP_OF_CUT * cut, GAP_OF_PAUSE * pause)
@@ -297,7 +317,8 @@ class CutStream(ReadsCuts, BaseEstimator):
         self.n_open_ = self.n_cutting_ = self.n_idle_ = 0
 
     def _hand_over(self) -> list[np.ndarray]:
-        ended, self.ended_ = self.ended_, []
+        ended = self.ended_
+        self.ended_ = []
         bounds = [(stop - cut.shape[1], stop) for cut, stop in ended]
         self.bounds_ = np.array(bounds, int).reshape(-1, 2)
         return [as_recording(cut, self.fs_in_, self.channel_names_in_) for cut, _ in ended]
