@@ -18,6 +18,8 @@ from .estimators._per_window import PerWindowClassifier as PerWindowClassifier
 from .estimators._resnet import MultiScaleResNetClassifier as MultiScaleResNetClassifier
 from .estimators._resnet import MultiScaleResNetRegressor as MultiScaleResNetRegressor
 from .estimators._svm import CalibratedSVC as CalibratedSVC
+from .estimators._targets import NetworkClassifier as NetworkClassifier
+from .estimators._targets import NetworkRegressor as NetworkRegressor
 from .estimators._transformed_target import TransformedTargetRegressor as TransformedTargetRegressor
 from .features._signal import SignalFeatures as SignalFeatures
 from .features._vgg16 import VGG16Features as VGG16Features

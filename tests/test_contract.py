@@ -62,6 +62,8 @@ CASES = [
     Case(sk.Colorizer(), IMAGES),
     Case(sk.VGG16Features(), IMAGES),
     Case(sk.PerWindowClassifier(make_pipeline(Flatten(), LogisticRegression())), WINDOWS, False, 1),
+    Case(sk.NetworkClassifier(sk.nn.Dense, **QUICK), (5,), False),
+    Case(sk.NetworkRegressor(sk.nn.Dense, **QUICK), (5,), False),
     Case(sk.HiMDTCNClassifier(**QUICK), WINDOWS, False, 1),
     Case(sk.HiMDTCNRegressor(**QUICK), WINDOWS, False, 1),
     Case(sk.MultiScaleResNetClassifier(**QUICK, **SMALL_RESNET), IMAGES, False),

@@ -1,7 +1,7 @@
 """The one door to other libraries' private names: an upgrade of theirs breaks this file alone."""
 
 import sys
-from traceback import walk_stack, walk_tb
+from traceback import walk_stack
 from typing import Any
 
 from joblib.externals.loky.backend.reduction import register as register_worker_reducer
@@ -47,19 +47,6 @@ def set_output_format(estimator: Any, wanted: str | None) -> None:
         estimator._sklearn_output_config = {"transform": wanted}
 
 
-def is_batch_norm(layer: Any) -> bool:
-    """Tell torch's batch norms, of any rank, from other layers."""
-    from torch.nn.modules.batchnorm import _BatchNorm
-
-    return isinstance(layer, _BatchNorm)
-
-
-def raised_by(error: BaseException, kind: type) -> bool:
-    """Tell whether a method of a `kind` raised `error` itself."""
-    *_, (frame, _) = walk_tb(error.__traceback__)
-    return isinstance(frame.f_locals.get("self"), kind)
-
-
 def is_pickled_by_dask() -> bool:
     """Tell, inside a reducer, Dask's messages from the pickles that a user keeps."""
     if "distributed" not in sys.modules:
@@ -80,6 +67,13 @@ class SkorchInternals:
     def _get_param_names(self: Any) -> list[str]:
         names = super()._get_param_names()  # type: ignore[misc]
         return sorted(name for name in names if not name.startswith("_"))
+
+    def _get_params_callbacks(self, deep: bool = True) -> dict[str, Any]:
+        # skorch would list its default callbacks as parameters, made anew at each call.
+        return {}
+
+    def _build_module(self: Any) -> None:
+        self._initialize_module()
 
     def _build_callbacks(self: Any) -> None:
         self._initialize_callbacks()

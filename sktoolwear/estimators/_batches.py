@@ -1,4 +1,4 @@
-"""How rows reach the training loop: the data set, its split and its batches."""
+"""How cuts reach the training loop: the data set, its split and its batches."""
 
 import math
 from collections.abc import Iterator, Sized
@@ -14,27 +14,20 @@ from .._core.collection import CutCollection
 from .._core.devices import to_tensor
 
 
-class RowDataset(Dataset):
+class CutDataset(Dataset):
     """Read one cut at a time, so that a memory map or a view is never copied whole.
 
     A weighted cut comes as ``{"X": cut, "sample_weight": weight}``, which is skorch's convention.
     """
 
     def __init__(
-        self, rows: CutCollection, targets: np.ndarray, weights: np.ndarray | None = None
+        self, cuts: CutCollection, targets: np.ndarray, weights: np.ndarray | None = None
     ) -> None:
-        if len(rows) != len(targets):
-            raise ValueError(f"X has {len(rows)} cuts, but y has {len(targets)} values.")
-        shapes = rows.shapes
-        for position, shape in enumerate(shapes):
-            if shape != shapes[0]:
-                raise ValueError(
-                    f"{rows.name(position)} has shape {shape}, but the first cut has {shapes[0]}. "
-                    "A network trains on one shape: put CutSegmenter(duration=...) or "
-                    "Windower(n_windows=...) before it."
-                )
-        self.rows = rows
-        self.positions = np.arange(len(rows))
+        if len(cuts) != len(targets):
+            raise ValueError(f"X has {len(cuts)} cuts, but y has {len(targets)} values.")
+        cuts.check_one_shape()
+        self.cuts = cuts
+        self.positions = np.arange(len(cuts))
         self.y = targets
         # At a mean of one, the weights' unit leaves the learning rate alone.
         self.weights = None if weights is None else weights / weights[weights > 0].mean()
@@ -47,7 +40,8 @@ class RowDataset(Dataset):
     def take(self, indices: Any) -> Self:
         """Return some of the rows."""
         part = copy(self)
-        part.positions, part.y = self.positions[indices], self.y[indices]
+        part.positions = self.positions[indices]
+        part.y = self.y[indices]
         part.weights = None if self.weights is None else self.weights[indices]
         return part
 
@@ -61,7 +55,7 @@ class RowDataset(Dataset):
                 "training rows alone: hold rows out with predefined_split, or use sample_weight."
             )
         position = self.positions[index]
-        cut = to_tensor(self.rows.read(slice(position, position + 1))[0])
+        cut = to_tensor(self.cuts.read(slice(position, position + 1))[0])
         if self.weights is None:
             return cut, self.y[index]
         return {"X": cut, "sample_weight": self.weights[index]}, self.y[index]
@@ -73,15 +67,15 @@ def cuts_of(x: Any) -> torch.Tensor:
 
 
 def flattened(dataset: Any) -> Any:
-    """Return a subset of our rows as a `RowDataset`, and any other data set as it is."""
-    if isinstance(dataset, Subset) and isinstance(whole := flattened(dataset.dataset), RowDataset):
+    """Return a subset of our rows as a `CutDataset`, and any other data set as it is."""
+    if isinstance(dataset, Subset) and isinstance(whole := flattened(dataset.dataset), CutDataset):
         return whole.take(np.asarray(dataset.indices, dtype=int))
     return dataset
 
 
 def without_weightless(dataset: Any) -> Any:
     """Leave out the rows of weight zero, which would still count in batch norm."""
-    if not isinstance(dataset, RowDataset) or dataset.weights is None:
+    if not isinstance(dataset, CutDataset) or dataset.weights is None:
         return dataset
     if not dataset.weights.any():
         raise ValueError(
@@ -116,14 +110,6 @@ def has_sampler(loader_params: dict[str, Any]) -> bool:
     return any(loader_params.get(name) is not None for name in ("sampler", "batch_sampler"))
 
 
-def rows_per_epoch(dataset: Any, loader_params: dict[str, Any]) -> int:
-    """Count the rows that one pass of the training loader draws."""
-    if (batches := loader_params.get("batch_sampler")) is not None:
-        return sum(map(len, batches))
-    sampler = loader_params.get("sampler")
-    return len(sampler if isinstance(sampler, Sized) else dataset)
-
-
 def training_loader(loader: Any, dataset: Any, batch_size: int, params: dict[str, Any]) -> Any:
     """Build a `loader` whose last batch is at least half as large as the others."""
     params = dict(params)
@@ -131,7 +117,9 @@ def training_loader(loader: Any, dataset: Any, batch_size: int, params: dict[str
         params.pop("shuffle", None)  # our default, which torch refuses beside a sampler
     if params.get("batch_sampler") is not None:
         return loader(dataset, **params)
-    n_rows, is_exact = rows_per_epoch(dataset, params), "batch_size" in params
+    sampler = params.get("sampler")
+    n_rows = len(sampler if isinstance(sampler, Sized) else dataset)
+    is_exact = "batch_size" in params
     size = params.pop("batch_size", batch_size)
     size = n_rows if size == -1 else size
     if is_exact:

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from .._core.reading import SEQUENCES
 from ..nn import BiLSTM
 from ._network import Network, with_network_parameters
 from ._targets import NetworkClassifier, NetworkRegressor
 
 
 class _BiLSTM(Network):
-    _layout = SEQUENCES
+    input_layout = "sequences"
 
     def __init__(
         self,

@@ -2,20 +2,9 @@
 
 from typing import Any
 
-from .._core.collection import Shape
-from .._core.reading import SIGNALS, Layout
 from ..nn import CNN, RNN, Transformer
 from ._network import with_network_parameters
 from ._targets import NetworkClassifier
-
-
-class _SignalsOrImages(Layout):
-    def promote(self, shape: Shape) -> Shape:
-        """Read a signal as an image one row high."""
-        return (shape[0], 1, shape[1]) if len(shape) == 2 else super().promote(shape)
-
-    def ends_in_samples(self, shape: Shape) -> bool:
-        return shape[1] == 1
 
 
 @with_network_parameters
@@ -40,7 +29,7 @@ class CNNClassifier(NetworkClassifier):
     (8,)
     """
 
-    _layout = _SignalsOrImages("signals or images", ("n_channels", "[height]", "n_times"))
+    input_layout = "signals or images"
 
     def __init__(
         self,
@@ -63,8 +52,10 @@ class CNNClassifier(NetworkClassifier):
             **kwargs,
         )
 
-    def _module_sizes(self) -> dict[str, Any]:
-        return super()._module_sizes() | {"n_dims": 1 if self.input_shape_[1] == 1 else 2}
+    def module_arguments(self) -> dict[str, Any]:
+        """Offer the module ``n_dims`` too: 1 for signals, and 2 for images."""
+        is_image = len(self.input_shape_) == 3 and self.input_shape_[1] > 1
+        return super().module_arguments() | {"n_dims": 2 if is_image else 1}
 
 
 @with_network_parameters
@@ -91,8 +82,7 @@ class RNNClassifier(NetworkClassifier):
     (8,)
     """
 
-    _layout = SIGNALS
-    _module_params = ("cell",)
+    input_layout = "signals"
 
     def __init__(
         self,
@@ -117,6 +107,10 @@ class RNNClassifier(NetworkClassifier):
             **kwargs,
         )
 
+    def module_arguments(self) -> dict[str, Any]:
+        """Offer the module `cell` too."""
+        return super().module_arguments() | {"cell": self.cell}
+
 
 @with_network_parameters
 class TransformerClassifier(NetworkClassifier):
@@ -140,7 +134,7 @@ class TransformerClassifier(NetworkClassifier):
     (8,)
     """
 
-    _layout = SIGNALS
+    input_layout = "signals"
 
     def __init__(
         self,

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from .._core.reading import TABLE
 from ..nn import Dense
 from ._network import Network, with_network_parameters
 from ._targets import NetworkClassifier, NetworkRegressor
 
 
 class _Dense(Network):
-    _layout = TABLE
+    input_layout = "table"
 
     def __init__(
         self,

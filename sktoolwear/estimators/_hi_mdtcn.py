@@ -3,15 +3,13 @@
 from typing import Any
 
 from .._core.checks import check_channels
-from .._core.reading import WINDOWS
 from ..nn import HiMDTCN
 from ._network import Network, with_network_parameters
 from ._targets import NetworkClassifier, NetworkRegressor
 
 
 class _HiMDTCN(Network):
-    _layout = WINDOWS
-    _module_params = ("attention", "causal")
+    input_layout = "windows"
 
     def __init__(
         self,
@@ -23,6 +21,7 @@ class _HiMDTCN(Network):
         lr: float = 1e-3,
         max_epochs: int = 20,
         batch_size: int = 20,
+        lr_schedule: str = "constant",
         optimizer__weight_decay: float = 1e-5,
         random_state: Any = None,
         **kwargs: Any,
@@ -35,13 +34,15 @@ class _HiMDTCN(Network):
             lr=lr,
             max_epochs=max_epochs,
             batch_size=batch_size,
+            lr_schedule=lr_schedule,
             optimizer__weight_decay=optimizer__weight_decay,
             random_state=random_state,
             **kwargs,
         )
 
-    def _module_sizes(self) -> dict[str, Any]:
-        n_channels = self.input_shape_[1]
+    def module_arguments(self) -> dict[str, Any]:
+        """Offer the module `attention`, `causal` and `sensors`, as lists of channels, too."""
+        n_channels = self.n_channels_in_
         sensors: Any = self.sensors
         if isinstance(sensors, str) and sensors == "each":
             sensors = [[channel] for channel in range(n_channels)]
@@ -49,7 +50,8 @@ class _HiMDTCN(Network):
             sensors = [check_channels(one, n_channels, "Each list in sensors") for one in sensors]
         if sensors == []:
             raise ValueError("sensors is empty. List each sensor's channels, or use None.")
-        return super()._module_sizes() | {"sensors": sensors}
+        own = {"sensors": sensors, "attention": self.attention, "causal": self.causal}
+        return super().module_arguments() | own
 
 
 @with_network_parameters

@@ -1,9 +1,10 @@
 """The skorch base: what makes a skorch net behave as a scikit-learn estimator."""
 
+import math
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,8 +12,8 @@ import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
-from skorch.callbacks import EarlyStopping
 from skorch.utils import is_dataset
 
 from .._core.checks import COUNT, POSITIVE
@@ -24,13 +25,21 @@ from .._core.compat import (
     StrOptions,
     check_sample_weight,
     predefined_dataset,
-    raised_by,
+    validate_parameter_constraints,
 )
-from .._core.compat import validate_parameter_constraints as validate_constraints
 from .._core.devices import resolve_device, to_tensor
-from .._core.reading import SEQUENCES, TABLE, Layout, ReadsCuts, read_cuts
+from .._core.reading import (
+    IMAGES,
+    SEQUENCES,
+    SIGNALS,
+    TABLE,
+    WINDOWS,
+    Layout,
+    ReadsCuts,
+    read_cuts,
+)
 from ._batches import (
-    RowDataset,
+    CutDataset,
     contents,
     cuts_of,
     flattened,
@@ -39,18 +48,18 @@ from ._batches import (
     training_loader,
     without_weightless,
 )
-from ._set_params import KeepsWeightsMixin
-from ._state import ArrayStateMixin
+from ._modules import as_outputs, has_features, named_arguments, own_defaults
+from ._state import KeepsWeightsMixin
 from ._training import (
     CosineSchedule,
     EpochBar,
     StopOnDivergence,
     check_needs_no_split,
+    has_stopped_early,
     settle_batch_norm,
 )
 
 PREDICTION_BATCH_VALUES = 2**22
-SETTLING_BATCHES = 8
 
 # torch has one global generator, so fits in threads must take turns to be repeatable.
 _GENERATOR_LOCK = threading.RLock()
@@ -61,7 +70,7 @@ lr, max_epochs, batch_size : float, int, int
     lr_schedule : {"constant", "cosine"}
         ``"cosine"`` warms the rate up over a tenth of a cycle and then anneals it to zero.
     cycle_epochs : int or None
-        Epochs in one cosine cycle; ``None`` is `max_epochs`.
+        Epochs in one cosine cycle. With ``None``, each call that trains is one whole cycle.
     random_state : int, RandomState or None
         Decides the initial weights, the shuffling, dropout and a random ``ValidSplit``. A fit on a
         CPU is repeatable.
@@ -80,21 +89,42 @@ def with_network_parameters(cls: Any) -> Any:
     return cls
 
 
+class _SignalsOrImages(Layout):
+    def promote(self, shape: Shape) -> Shape:
+        return SIGNALS.promote(shape) if len(shape) <= 2 else super().promote(shape)
+
+    def ends_in_samples(self, shape: Shape) -> bool:
+        return len(shape) == 2
+
+
+# What a network may name as its `input_layout`.
+LAYOUTS = {
+    None: None,
+    "table": TABLE,
+    "sequences": SEQUENCES,
+    "signals": SIGNALS,
+    "windows": WINDOWS,
+    "images": IMAGES,
+    "signals or images": _SignalsOrImages(
+        "signals or images", ("n_channels", "[height]", "n_times")
+    ),
+}
+
+
 class Network(
     ReadsCuts,
     KeepsWeightsMixin,
-    ArrayStateMixin,
     SkorchInternals,
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 ):
-    """Mix in before a skorch net. Subclasses set `_layout` and say how targets are encoded."""
+    """Mix in before a skorch net. The classifier and the regressor say how targets are encoded."""
 
-    _layout: Layout
+    input_layout: str | None = None
     initialized_: bool
     input_shape_: Shape
-    # Parameters of the estimator that are handed on to its module.
-    _module_params: tuple[str, ...] = ()
+    # Batch norm is measured again after this epoch and each later one.
+    _first_settled_epoch = math.inf
     _parameter_constraints = {
         "lr": [POSITIVE],
         "max_epochs": [Interval(Integral, 0, None, closed="left")],
@@ -108,22 +138,50 @@ class Network(
         self,
         module: Any,
         *,
-        lr_schedule: str = "constant",
+        lr: float = 1e-2,
+        max_epochs: int = 50,
+        batch_size: int = 16,
+        lr_schedule: str = "cosine",
         cycle_epochs: int | None = None,
         random_state: Any = None,
+        optimizer: Any = torch.optim.Adam,
+        train_split: Any = None,
+        iterator_train__shuffle: bool = True,
+        device: Any = "auto",
+        verbose: int = 0,
         **kwargs: Any,
     ) -> None:
         self.random_state = random_state
         self.lr_schedule = lr_schedule
         self.cycle_epochs = cycle_epochs
-        defaults = {
-            "optimizer": torch.optim.Adam,
-            "train_split": None,
-            "iterator_train__shuffle": True,
-            "device": "auto",
-            "verbose": 0,
+        super().__init__(
+            module,
+            lr=lr,
+            max_epochs=max_epochs,
+            batch_size=batch_size,
+            optimizer=optimizer,
+            train_split=train_split,
+            iterator_train__shuffle=iterator_train__shuffle,
+            device=device,
+            verbose=verbose,
+            **kwargs,
+        )
+
+    def module_arguments(self) -> dict[str, Any]:
+        """Return the arguments of which a module class is given those that it names.
+
+        ``fit`` calls this once it has seen the data. Extend it in a subclass to offer more.
+
+        Returns
+        -------
+        dict
+            ``n_channels``, ``n_outputs`` and ``input_shape``, the shape of one cut.
+        """
+        return {
+            "n_channels": self.n_channels_in_,
+            "n_outputs": self._n_outputs,
+            "input_shape": self.input_shape_,
         }
-        super().__init__(module, **defaults | kwargs)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **fit_params: Any) -> Self:
         """Train from new weights or, with ``warm_start=True``, from the present ones.
@@ -155,7 +213,9 @@ class Network(
         return self._train(X, y, sample_weight, classes, restart, "partial_fit", fit_params)
 
     def transform(self, X: Any) -> Any:
-        """Return the features that the last layer sees.
+        """Return the output of the module's ``features``, as one row a cut.
+
+        A network whose module has no ``features`` lacks this method.
 
         Parameters
         ----------
@@ -167,9 +227,10 @@ class Network(
         ndarray of shape (n_cuts, n_features)
             The features; a DataFrame with the same index for a frame or a Series.
         """
-        rows = self._read_fitted(X)
-        features = torch.cat(list(self._evaluate(rows, self.module_.features))).numpy()
-        return rows.as_table(features, self.get_feature_names_out)
+        cuts = self._read_fitted(X)
+        maps = torch.cat(list(self._evaluate(cuts, self.module_.features)))
+        features = maps.reshape(len(cuts), -1).numpy()
+        return cuts.as_table(features, self.get_feature_names_out)
 
     def _train(
         self,
@@ -182,42 +243,41 @@ class Network(
         fit_params: dict,
     ) -> Self:
         params = self.get_params(deep=False)
-        validate_constraints(self._parameter_constraints, params, type(self).__name__)
+        validate_parameter_constraints(self._parameter_constraints, params, type(self).__name__)
         self.initialized_ = not restart
-        rows = read_cuts(X, self._layout, self, reset=restart)
+        cuts = read_cuts(X, LAYOUTS[self.input_layout], self, reset=restart)
+        seed = int(check_random_state(self.random_state).randint(2**31))
         if restart:
-            self.input_shape_ = rows.shapes[0]
+            self.input_shape_ = cuts.shapes[0]
+            self.seed_ = seed
             self._learn_targets(y, classes)
         targets = self._encode_targets(y)
         if weights is not None:
             weights = check_sample_weight(weights, targets, dtype=float, ensure_non_negative=True)
             if not weights.any():  # scikit-learn 1.8 may let this through
                 raise ValueError("sample_weight is zero for every cut. Give some a positive one.")
-        dataset = RowDataset(rows, targets, weights)
+        dataset = CutDataset(cuts, targets, weights)
         self._learn_loss(targets, weights, restart)
-        # A later partial_fit may see one class only: its batches say too little to batch norm.
-        settles = restart or method == "fit"
-        self._settles_each_epoch = settles and self.max_epochs > 0 and self._is_watched
+
+        n_done = 0 if restart else len(self.history)
+        if method == "partial_fit" and not restart:
+            # It may see one class only, so its batches say too little to batch norm.
+            self._first_settled_epoch = math.inf
+        elif self._is_watched:
+            self._first_settled_epoch = n_done + 1
+        else:
+            self._first_settled_epoch = n_done + (fit_params.get("epochs") or self.max_epochs)
+
         try:
-            with self._seeded(0 if restart else len(self.history)):
+            with self._seeded(seed + n_done):
                 if restart:
                     self.initialize()
                 elif not hasattr(self, "callbacks_"):
                     self._build_callbacks()
-                if not self.train_split:
-                    check_needs_no_split(self.callbacks_)
-                self.notify("on_train_begin", X=dataset, y=targets)
-                # Unlike skorch's partial_fit, the loop itself lets Ctrl-C through.
                 self._run_epochs(dataset, method, fit_params)
-                if settles and not self._settles_each_epoch:
-                    self._settle(self.get_iterator(self._training_rows, training=True))
-                self.notify("on_train_end", X=dataset, y=targets)
         except BaseException:
             self.initialized_ = not restart
             raise
-        finally:
-            self.__dict__.pop("_training_rows", None)
-            del self._settles_each_epoch
         return self
 
     @property
@@ -226,75 +286,72 @@ class Network(
         replaced = any(name.startswith("callbacks__") for name in vars(self))
         return bool(self.train_split or self.callbacks or replaced)
 
-    def _run_epochs(self, dataset: RowDataset, method: str, fit_params: dict) -> None:
+    def _run_epochs(self, dataset: CutDataset, method: str, fit_params: dict) -> None:
+        """Do as skorch's ``partial_fit`` does, but let Ctrl-C through."""
+        if not self.train_split:
+            check_needs_no_split(self.callbacks_)
+        self.notify("on_train_begin", X=dataset, y=dataset.y)
         try:
             self._fit_loop_for(method, dataset, dataset.y, fit_params)
-        except KeyboardInterrupt as interrupt:
-            # skorch's EarlyStopping raises KeyboardInterrupt too, from its own on_epoch_end.
-            if not raised_by(interrupt, EarlyStopping):
+        except KeyboardInterrupt:
+            if not has_stopped_early(self.callbacks_):
                 raise
+        self.notify("on_train_end", X=dataset, y=dataset.y)
 
-    def _settle(self, loader: Iterable[Any]) -> None:
-        # The shuffling draws from a copy of the generator, so watching a fit does not change it.
-        with torch.random.fork_rng(devices=[]):
-            batches = islice(loader, SETTLING_BATCHES)
-            settle_batch_norm(self.module_, (cuts_of(x).to(self._device) for x, _ in batches))
-
-    def _read_dataset(self, dataset: Any) -> RowDataset:
+    def _read_dataset(self, dataset: Any) -> CutDataset:
         """Convert a user's data set as ``fit`` converts ``X`` and ``y``."""
         if isinstance(dataset, torch.utils.data.Subset):
             return self._read_dataset(dataset.dataset).take(list(dataset.indices))
         X, y = contents(dataset)
-        return RowDataset(self._read_fitted(X), self._encode_targets(y))
+        return CutDataset(self._read_fitted(X), self._encode_targets(y))
 
     @contextmanager
-    def _seeded(self, offset: int) -> Iterator[None]:
-        seed = check_random_state(self.random_state).randint(2**31) + offset
+    def _seeded(self, seed: int) -> Iterator[None]:
         on_gpu = resolve_device(self.device).type == "cuda"
+        set_seed = torch.manual_seed if on_gpu else torch.default_generator.manual_seed
         with _GENERATOR_LOCK, torch.random.fork_rng(devices=None if on_gpu else []):
-            (torch.manual_seed if on_gpu else torch.default_generator.manual_seed)(int(seed))
+            set_seed(seed)
             yield
 
     def _read_fitted(self, X: Any) -> CutCollection:
         if not self.initialized_:
             check_is_fitted(self)
-        return read_cuts(X, self._layout, self, reset=False)
+        return read_cuts(X, LAYOUTS[self.input_layout], self, reset=False)
 
     def _evaluate(
-        self, rows: CutCollection, function: Any, training: bool = False
-    ) -> Iterator[Any]:
+        self, cuts: CutCollection, function: Callable[..., torch.Tensor], training: bool = False
+    ) -> Iterator[torch.Tensor]:
         if self.module_.training != training:
             self.module_.train(training)
-        for batch in rows.batches(PREDICTION_BATCH_VALUES):
+        for batch in cuts.batches(PREDICTION_BATCH_VALUES):
             with torch.inference_mode(not training):
                 output = function(to_tensor(batch, self._device)).cpu()
             yield output
-
-    def _module_sizes(self) -> dict[str, Any]:
-        return {"n_channels": self.n_channels_in_, "n_outputs": self._n_outputs}
 
     @property
     def _device(self) -> torch.device:
         return next(self.module_.parameters()).device
 
-    @property
+    @cached_property
     def _n_features_out(self) -> int:
-        return self.module_.head.in_features
+        blank_cut = torch.zeros(1, *self.input_shape_, device=self._device)
+        with torch.inference_mode():
+            return self.module_.eval().features(blank_cut).numel()
 
     def __sklearn_is_fitted__(self) -> bool:
         return self.initialized_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = len(self._layout.axes) > 1
+        tags.input_tags.three_d_array = self.input_layout != "table"
         # Pooling forgets where in a row a value stood, which is all that a plain table tells.
         target_tags = tags.classifier_tags or tags.regressor_tags
-        target_tags.poor_score = self._layout not in (SEQUENCES, TABLE)
+        target_tags.poor_score = self.input_layout not in (None, "table", "sequences")
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
     def __repr__(self: Any) -> str:
-        defaults = type(self)().get_params(deep=False)
+        defaults = named_arguments(type(self))
         changed = (
             f"{name}={value!r}"
             for name, value in self.get_params(deep=False).items()
@@ -303,6 +360,23 @@ class Network(
         return f"{type(self).__name__}({', '.join(changed)})"
 
     # The rest overrides skorch's hooks.
+
+    def initialize(self) -> Self:
+        """Build the module for the training data, and all else as skorch does."""
+        if not hasattr(self, "input_shape_"):
+            raise NotFittedError(
+                f"{type(self).__name__} sizes its module from the data, so call fit first. To "
+                "restore a fitted network, use sktoolwear.io.load_model or pickle."
+            )
+        given = self.get_params_for("module")
+        # As in skorch, an instance with module__* parameters stands for its class.
+        is_rebuilt = given and isinstance(self.module, torch.nn.Module)
+        named = named_arguments(type(self.module) if is_rebuilt else self.module)
+        offered = {name: value for name, value in self.module_arguments().items() if name in named}
+        self.module_params_ = own_defaults(self.module) | offered | given
+        self.__dict__.pop("_n_features_out", None)
+        with self._resolved_device():
+            return super().initialize()
 
     def get_default_callbacks(self) -> list:
         """Return skorch's default callbacks, with the schedule, the guard and the bar."""
@@ -317,24 +391,18 @@ class Network(
         ]
 
     def get_params_for(self, prefix: str) -> dict[str, Any]:
-        """Return a component's arguments. The module's include the sizes of the training data."""
+        """Return a component's arguments. Adam's include ``fused``."""
         params = super().get_params_for(prefix)
-        if prefix == "optimizer" and self.optimizer in (torch.optim.Adam, torch.optim.AdamW):
+        is_adam = prefix == "optimizer" and self.optimizer in (torch.optim.Adam, torch.optim.AdamW)
+        if is_adam and "foreach" not in params:
             # One kernel for all weights: these networks have many small ones.
-            return params if "foreach" in params else {"fused": True} | params
-        if prefix != "module" or isinstance(self.module, torch.nn.Module):
-            return params
-        if not hasattr(self, "input_shape_"):
-            raise NotFittedError(
-                f"{type(self).__name__} sizes its module from the data, so call fit first. To "
-                "restore a fitted network, use sktoolwear.io.load_model or pickle."
-            )
-        own = {name: getattr(self, name) for name in self._module_params}
-        return self._module_sizes() | own | params
+            return {"fused": True} | params
+        return params
 
     def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> tuple:
-        """Split as skorch does, under `random_state`, and note which rows train."""
-        train, valid = self.get_dataset(X, y), None
+        """Split as skorch does, under `random_state`."""
+        train = self.get_dataset(X, y)
+        valid = None
         if (predefined := predefined_dataset(self.train_split)) is not None:
             valid = self._read_dataset(predefined)
         elif self.train_split:
@@ -343,7 +411,6 @@ class Network(
         # A sampler's indices count every row.
         if not has_sampler(self.get_params_for("iterator_train")):
             train = without_weightless(train)
-        self._training_rows = train
         return train, without_weightless(valid)
 
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:
@@ -356,19 +423,26 @@ class Network(
     def run_single_epoch(self, iterator: Any, training: bool, *args: Any, **kwargs: Any) -> None:
         """Run one pass, and settle batch norm before validation or a callback sees the network."""
         super().run_single_epoch(iterator, training, *args, **kwargs)
-        if training and getattr(self, "_settles_each_epoch", False):
-            self._settle(iterator)
+        if training and len(self.history) >= self._first_settled_epoch:
+            settle_batch_norm(self.module_, iterator, self._device)
 
     def forward_iter(self, X: Any, training: bool = False, device: Any = "cpu") -> Iterator[Any]:
         """Yield the module's output, batch by batch."""
         if is_dataset(X):
             return super().forward_iter(X, training, device)
-        rows = self._read_fitted(X)
-        return (output.to(device) for output in self._evaluate(rows, self.module_, training))
+        cuts = self._read_fitted(X)
+        return (output.to(device) for output in self._evaluate(cuts, self.infer, training))
 
     def infer(self, x: Any, groups: Any = None, **fit_params: Any) -> torch.Tensor:
         """Run the module on one batch. ``groups`` is meant for ``train_split`` alone."""
-        return self.module_(cuts_of(x).to(self._device), **fit_params)
+        batch = cuts_of(x).to(self._device)
+        output = self.module_(batch, **fit_params)
+        return as_outputs(output, (len(batch), self._n_outputs), self._meaning_of_outputs)
 
     def check_data(self, X: Any, y: Any = None) -> None:
         """Do nothing: the data was checked when it was read."""
+
+
+# TransformerMixin wraps both methods when the class is made, which would undo a decorator.
+Network.transform = available_if(has_features)(Network.transform)  # type: ignore[method-assign]
+Network.fit_transform = available_if(has_features)(Network.fit_transform)

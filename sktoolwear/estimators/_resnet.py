@@ -4,15 +4,13 @@ from typing import Any
 
 import torch
 
-from .._core.reading import IMAGES
 from ..nn import MultiScaleResNet
 from ._network import Network, with_network_parameters
 from ._targets import NetworkClassifier, NetworkRegressor
 
 
 class _MultiScaleResNet(Network):
-    _layout = IMAGES
-    _module_params = ("multiscale",)
+    input_layout = "images"
 
     def __init__(
         self,
@@ -40,6 +38,10 @@ class _MultiScaleResNet(Network):
             random_state=random_state,
             **kwargs,
         )
+
+    def module_arguments(self) -> dict[str, Any]:
+        """Offer the module `multiscale` too."""
+        return super().module_arguments() | {"multiscale": self.multiscale}
 
 
 @with_network_parameters

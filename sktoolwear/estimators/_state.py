@@ -1,8 +1,10 @@
-"""Hold a skorch net's state as parameters and NumPy arrays, on whatever device there is."""
+"""Keep a fitted skorch net's weights: when parameters change, in a pickle, and on any device."""
 
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,10 @@ import torch
 from sklearn.base import clone
 from skorch.history import History
 
+from .._core.collection import Shape
 from .._core.devices import is_available, resolve_device
 
-# What skorch builds from the parameters, and `__setstate__` builds again.
+# What is built from the parameters, and so is not stored.
 _REBUILT = {
     "module_",
     "criterion_",
@@ -25,8 +28,7 @@ _REBUILT = {
     "_modules",
     "_criteria",
     "_optimizers",
-    "_training_rows",
-    "_settles_each_epoch",
+    "_n_features_out",
 }
 _COMPONENT_TYPES = {
     "module": torch.nn.Module,
@@ -35,58 +37,100 @@ _COMPONENT_TYPES = {
 }
 
 
-class ArrayStateMixin:
-    """Replace skorch's state, which embeds a pickle of tensors that are tied to one device."""
+class KeepsWeightsMixin:
+    """Mix in before a skorch net, which answers most new parameters with new weights.
+
+    Its stored state, a pickle of tensors on one device, becomes parameters and NumPy arrays.
+    """
 
     device: Any
     initialized_: bool
     history_: Any
+    # The module is built from these two, whatever the parameters have become since the fit.
     module_params_: dict[str, Any]
+    seed_: int = 0
     # These two exist in the stored state alone.
     weights_: dict[str, np.ndarray]
     optimizer_state_: dict[str, Any] | None
+
+    def set_params(self: Any, **params: Any) -> Any:
+        """Set parameters. A fitted network keeps its weights, unless the module changes.
+
+        A new ``module`` or ``module__*`` value leaves it unfitted. A new ``device`` moves it there.
+        """
+        self._check_new(params)
+        changes = {
+            name: value
+            for name, value in params.items()
+            if name not in vars(self) or not _is_same(value, vars(self)[name])
+        }
+        components = {name.partition("__")[0] for name in changes}
+        vars(self).update(params)
+        if "module" in components:
+            self.initialized_ = False
+            self.history_ = None
+        if self.initialized_:
+            if "criterion" in components:
+                self._rebuild_criterion()
+            if "criterion" in components or "optimizer" in changes:
+                self._build_optimizer()
+            if components & {"device", "compile"}:
+                self.__setstate__(self.__getstate__())
+            if "lr" in params:
+                # A schedule that was interrupted has left its peak rate in the optimiser.
+                for group in self.optimizer_.param_groups:
+                    group.pop("initial_lr", None)
+        # skorch sets these on the optimiser and the callbacks that are in use.
+        live = [name for name in params if name.startswith(("callbacks", "optimizer__"))]
+        live += params.keys() & {"lr"}
+        return super().set_params(**{name: params[name] for name in live})  # type: ignore[misc]
 
     def __getstate__(self: Any) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name not in _REBUILT}
         if self.initialized_:
             state["history_"] = self.history.to_list()
-            weights = _convert(self.module_.state_dict())
-            # torch.compile wraps the module, and is done again or left out on loading.
-            state["weights_"] = {key.removeprefix("_orig_mod."): w for key, w in weights.items()}
+            state["weights_"] = _convert(self._plain_module.state_dict())
             state["optimizer_state_"] = self.optimizer_ and _convert(self.optimizer_.state_dict())
             # A callback that has run may hold the optimiser. Its parameters are all that it needs.
             state["callbacks"] = clone(self.callbacks, safe=False)
+            if isinstance(self.module, torch.nn.Module):
+                state["module"] = _sized(self.module, self.input_shape_)
         return state
 
     def __setstate__(self: Any, state: dict[str, Any]) -> None:
         state = dict(state)
-        weights, optimizer_state = state.pop("weights_", None), state.pop("optimizer_state_", None)
+        weights = state.pop("weights_", None)
+        optimizer_state = state.pop("optimizer_state_", None)
         vars(self).update(state, virtual_params_={})
         if weights is None:
             return
         for name, base in _COMPONENT_TYPES.items():
             # These are about to be called, and may come from a stranger's file.
-            component = state[name]
-            kind = component if isinstance(component, type) else type(component)
-            if component is not None and not issubclass(kind, base):
-                raise TypeError(f"A stored network's {name} must be a torch {base.__name__}.")
+            if not _may_make(state[name], base):
+                raise TypeError(
+                    f"A stored network's {name} must be a torch {base.__name__}, its class, or a "
+                    "function that makes one."
+                )
         if not is_available(self.device):
             self.device = "auto"
         self.history_ = History(self.history_)
         self.initialized_ = False
-        with torch.random.fork_rng(devices=[]):
-            self._initialize_module(fitted_params=self.module_params_)
-        getattr(self.module_, "_orig_mod", self.module_).load_state_dict(_convert(weights))
+        with self._resolved_device(), torch.random.fork_rng(devices=[]):
+            # A random tensor that is neither a weight nor a buffer is drawn again as it was.
+            torch.default_generator.manual_seed(self.seed_)
+            self._build_module()
+        self._plain_module.load_state_dict(_convert(weights))
         self.optimizer_ = None
         if optimizer_state:
-            self._initialize_criterion()
-            self._initialize_optimizer()
+            self._rebuild_criterion()
+            self._build_optimizer()
             self.optimizer_.load_state_dict(_convert(optimizer_state))
         self.initialized_ = True
 
     def initialize_module(self: Any) -> Any:
-        """Build the module from `module_params_`."""
-        self.module_ = self.initialized_instance(self.module, self.module_params_)
+        """Build the module from `module_params_`. An instance is copied, and so never trained."""
+        module = self.initialized_instance(self.module, self.module_params_)
+        self.module_ = deepcopy(module) if module is self.module else module
         return self
 
     def load_params(self, *args: Any, **kwargs: Any) -> None:
@@ -94,33 +138,60 @@ class ArrayStateMixin:
         with self._resolved_device():
             super().load_params(*args, **kwargs)  # type: ignore[misc]
 
-    def _initialize_module(self: Any, reason: Any = None, fitted_params: Any = None) -> Any:
-        # Kept whole, because the parameters and their defaults may both change after the fit.
-        self.module_params_ = fitted_params or _defaults(self.module) | self.get_params_for(
-            "module"
-        )
-        with self._resolved_device():
-            return super()._initialize_module(reason)  # type: ignore[misc]
+    def _check_new(self: Any, params: dict[str, Any]) -> None:
+        """Refuse a mistake before it has cost the weights, or made them impossible to store."""
+        known = self.get_params(deep=False)
+        prefixes = tuple(f"{name}__" for name in [*self.prefixes_, *_COMPONENT_TYPES])
+        if unknown := [key for key in params if key not in known and not key.startswith(prefixes)]:
+            raise ValueError(f"Invalid parameter(s) {unknown} for {type(self).__name__}.")
+        if not self.initialized_:
+            return
+        for part in _COMPONENT_TYPES:
+            names = {key.split("__")[1] for key in params if key.startswith(f"{part}__")}
+            if isinstance(kind := params.get(part, known[part]), type):
+                inspect.signature(kind).bind_partial(**dict.fromkeys(names - {"param_groups"}))
+        resolve_device(params.get("device", "auto"))
 
-    def _initialize_criterion(self, reason: Any = None) -> Any:
+    def _rebuild_criterion(self: Any) -> None:
         with self._resolved_device():
-            return super()._initialize_criterion(reason)  # type: ignore[misc]
+            self._build_criterion()
 
     @contextmanager
     def _resolved_device(self) -> Iterator[None]:
         """Show skorch, which does not know "auto", a real device."""
-        named, self.device = self.device, str(resolve_device(self.device))
+        named = self.device
+        self.device = str(resolve_device(named))
         try:
             yield
         finally:
             self.device = named
 
+    @property
+    def _plain_module(self: Any) -> torch.nn.Module:
+        """The module without the wrapper of ``compile=True``, which is made anew on loading."""
+        return getattr(self.module_, "_orig_mod", self.module_)
 
-def _defaults(module: Any) -> dict[str, Any]:
-    if not (isinstance(module, type) and module.__module__.startswith("sktoolwear.")):
-        return {}
-    parameters = inspect.signature(module).parameters.values()
-    return {one.name: one.default for one in parameters if one.default is not one.empty}
+
+def _sized(module: torch.nn.Module, input_shape: Shape) -> torch.nn.Module:
+    """Give lazy layers their sizes, in a copy: until then they hold hooks that no file can."""
+    if not any(map(torch.nn.parameter.is_lazy, module.parameters())):
+        return module
+    module = deepcopy(module).cpu().eval()
+    with torch.random.fork_rng(devices=[]):
+        module(torch.zeros(1, *input_shape))
+    return module
+
+
+def _is_same(new: Any, old: Any) -> bool:
+    return new is old or np.array_equal(new, old)
+
+
+def _may_make(component: Any, base: type) -> bool:
+    if isinstance(component, partial):
+        return _may_make(component.func, base)
+    if isinstance(component, type):
+        return issubclass(component, base)
+    return isinstance(component, base | None) or inspect.isfunction(component)
 
 
 def _convert(state: Any) -> Any:

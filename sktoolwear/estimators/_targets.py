@@ -1,4 +1,4 @@
-"""The skorch base for classes and for millimetres: how targets go in and come out."""
+"""Any torch module as a classifier or a regressor: how targets go in and come out."""
 
 from typing import Any
 
@@ -11,20 +11,105 @@ from skorch import NeuralNetClassifier, NeuralNetRegressor
 from skorch.utils import is_dataset
 
 from .._core.checks import check_labelled
-from ._network import Network
+from ._network import Network, with_network_parameters
 from ._training import weighted_loss
 
 
+@with_network_parameters
 class NetworkClassifier(Network, NeuralNetClassifier):
-    """A network that takes any labels, and weights classes on request."""
+    """Train any torch module to classify cuts.
+
+    It takes any container of cuts and any labels, and trains with Adam on the cross-entropy. The
+    other network classifiers are its subclasses.
+
+    Parameters
+    ----------
+    module : torch.nn.Module, as a class or an instance, or a function that makes one
+        Maps a float32 batch, ``(batch, *input_shape)``, to ``(batch, n_outputs)``, one logit a
+        class. Leave out the softmax.
+        Cuts come as the step before gives them: a table's rows, signals, windows or images.
+        A class or function is given ``n_channels``, ``n_outputs`` and ``input_shape`` if it names
+        them, and the ``module__*`` parameters. An instance is copied at each fit, so it stays as it
+        is and its weights are the start.
+    class_weight : dict, "balanced" or None
+        Weights of the classes in the loss.
+    %(network_parameters)s
+
+    Attributes
+    ----------
+    input_layout : str or None
+        Set it in a subclass's body to refuse other input, and to give cuts of lower rank the
+        missing axes: ``"table"``, ``"sequences"``, ``"signals"``, ``"windows"``, ``"images"`` or
+        ``"signals or images"``. ``None``, the default, takes all cuts as they are.
+    n_channels_in_ : int
+        The length of a cut's first axis or, after :class:`Windower`, of its second.
+    input_shape_ : tuple of int
+        The shape of one training cut.
+    module_ : torch.nn.Module
+        The trained module.
+    history_ : skorch.history.History
+        The loss, and any scores, of each epoch.
+
+    See Also
+    --------
+    NetworkRegressor : The same for an amount of wear.
+
+    Notes
+    -----
+    If the module has ``features``, a method or a layer that takes the batch, ``transform`` gives
+    its output as one row a cut. The input is not scaled, so put :class:`ChannelScaler` or
+    ``StandardScaler`` before the network. The defaults suit a small module and a few hundred cuts;
+    a large or pretrained one needs a lower `lr`. A subclass may offer its module more arguments in
+    :meth:`module_arguments`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from torch import nn
+    >>> from sktoolwear import NetworkClassifier
+    >>> class Small(nn.Module):
+    ...     def __init__(self, n_channels, n_outputs, width=16):
+    ...         super().__init__()
+    ...         self.conv = nn.Conv1d(n_channels, width, 9)
+    ...         self.head = nn.Linear(width, n_outputs)
+    ...
+    ...     def forward(self, x):
+    ...         return self.head(self.conv(x).relu().mean(dim=2))
+    >>> X = np.random.default_rng(0).normal(size=(20, 3, 200))
+    >>> X[10:] *= 3
+    >>> net = NetworkClassifier(Small, module__width=32, random_state=0)
+    >>> net.fit(X, ["sharp"] * 10 + ["worn"] * 10).predict(X[[0, -1]]).tolist()
+    ['sharp', 'worn']
+    """
 
     labels_: np.ndarray
     class_weight_: np.ndarray | None
+    _meaning_of_outputs = "one logit for each class in y, or in classes= if that lists more"
 
-    def __init__(self, module: Any, *, class_weight: Any = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        module: Any,
+        *,
+        class_weight: Any = None,
+        criterion: Any = torch.nn.CrossEntropyLoss,
+        lr: float = 1e-2,
+        max_epochs: int = 50,
+        batch_size: int = 16,
+        lr_schedule: str = "cosine",
+        random_state: Any = None,
+        **kwargs: Any,
+    ) -> None:
         self.class_weight = class_weight
-        kwargs.setdefault("criterion", torch.nn.CrossEntropyLoss)
-        super().__init__(module, **kwargs)
+        super().__init__(
+            module,
+            criterion=criterion,
+            lr=lr,
+            max_epochs=max_epochs,
+            batch_size=batch_size,
+            lr_schedule=lr_schedule,
+            random_state=random_state,
+            **kwargs,
+        )
 
     @property
     def classes_(self) -> np.ndarray:
@@ -66,16 +151,17 @@ class NetworkClassifier(Network, NeuralNetClassifier):
 
     def _learn_loss(self, y: np.ndarray, weights: np.ndarray | None, restart: bool) -> None:
         class_weight = self._class_weights(y, weights)
-        before: Any = class_weight if restart else self.class_weight_
+        is_stale = not restart and not np.array_equal(class_weight, self.class_weight_)  # type: ignore[arg-type]
         self.class_weight_ = class_weight
-        if not np.array_equal(class_weight, before):
-            self._build_criterion()
+        if is_stale:
+            self._rebuild_criterion()
 
     def _class_weights(self, y: np.ndarray, weights: np.ndarray | None) -> Any:
         if self.class_weight is None:
             return None
         if weights is not None:
-            y, weights = y[weights > 0], weights[weights > 0]
+            y = y[weights > 0]
+            weights = weights[weights > 0]
         # A class without rows has no share to balance.
         known = np.unique(y) if self.class_weight == "balanced" else np.arange(self._n_outputs)
         class_weight = np.ones(self._n_outputs)
@@ -94,12 +180,58 @@ class NetworkClassifier(Network, NeuralNetClassifier):
         return np.searchsorted(self.labels_, y)
 
 
+@with_network_parameters
 class NetworkRegressor(Network, NeuralNetRegressor):
-    """A network that learns one standardised target, and answers in the target's unit."""
+    """Train any torch module to estimate one number a cut, such as its wear.
+
+    The module learns the standardised target, with Adam on the squared error, and ``predict``
+    answers in the target's unit. The other network regressors are its subclasses.
+
+    Parameters
+    ----------
+    module : torch.nn.Module, as a class or an instance, or a function that makes one
+        Maps a float32 batch, ``(batch, *input_shape)``, to ``(batch,)`` or ``(batch, 1)``.
+        Cuts come as the step before gives them: a table's rows, signals, windows or images.
+        A class or function is given ``n_channels``, ``n_outputs`` and ``input_shape`` if it names
+        them, and the ``module__*`` parameters. An instance is copied at each fit, so it stays as it
+        is and its weights are the start.
+    %(network_parameters)s
+
+    Attributes
+    ----------
+    input_layout : str or None
+        As in :class:`NetworkClassifier`.
+    target_mean_, target_scale_ : float
+        The estimate is ``output * target_scale_ + target_mean_``.
+    n_channels_in_ : int
+        The length of a cut's first axis or, after :class:`Windower`, of its second.
+    input_shape_ : tuple of int
+        The shape of one training cut.
+    module_ : torch.nn.Module
+        The trained module.
+    history_ : skorch.history.History
+        The loss, and any scores, of each epoch.
+
+    See Also
+    --------
+    NetworkClassifier : The same for classes. Its notes hold here too.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from torch import nn
+    >>> from sktoolwear import NetworkRegressor
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> wear = 0.2 + 0.05 * X[:, 0]
+    >>> layers = nn.Sequential(nn.LazyLinear(32), nn.ReLU(), nn.Linear(32, 1))
+    >>> NetworkRegressor(layers, random_state=0).fit(X, wear).score(X, wear) > 0.9
+    True
+    """
 
     target_mean_: float
     target_scale_: float
     _n_outputs = 1
+    _meaning_of_outputs = "one estimate a cut"
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each cut's estimate, of shape ``(n_cuts,)``."""

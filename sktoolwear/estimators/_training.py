@@ -1,45 +1,65 @@
 """The parts of the training loop: the callbacks, the weighted loss and batch norm's own pass."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
-from skorch.callbacks import Callback
+from skorch.callbacks import Callback, EarlyStopping, LRScheduler
+from torch.optim.lr_scheduler import LambdaLR
+from torch.optim.swa_utils import update_bn
 from tqdm.auto import tqdm
 
-from .._core.compat import is_batch_norm
-from ._batches import cuts_of, rows_per_epoch
+from ._batches import cuts_of
 
 WARMUP_SHARE = 0.1
+SETTLING_BATCHES = 8
 VALIDATION_SCORES = ("valid_loss", "valid_loss_best", "valid_acc", "valid_acc_best")
 
 
-class CosineSchedule(Callback):
-    """Warm up and anneal the learning rate at every batch, if the net asks for it."""
+class CosineSchedule(LRScheduler):
+    """Warm up and anneal the rate at every batch, if the net asks and has no other scheduler."""
+
+    def __init__(self) -> None:
+        super().__init__(LambdaLR, event_name="lr", step_every="batch")
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        schedulers = [one for _, one in net.callbacks_ if isinstance(one, LRScheduler)]
+        self.is_on_ = net.lr_schedule == "cosine" and schedulers == [self]
+        self.lr_scheduler_: Any = None
 
     def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
-        self.n_rows_ = rows_per_epoch(dataset_train, net.get_params_for("iterator_train"))
-        self.n_seen_ = 0
-
-    def on_batch_begin(self, net: Any, batch: Any = None, training: bool = False, **_: Any) -> None:
-        if not training or net.lr_schedule != "cosine":
+        # The batches are known only now, after the split.
+        if not self.is_on_ or self.lr_scheduler_ is not None:
             return
-        n_batch = len(cuts_of(batch[0]))
-        epoch = len(net.history) - 1 + (self.n_seen_ + n_batch / 2) / self.n_rows_
-        self.n_seen_ += n_batch
-        progress = epoch / (net.cycle_epochs or net.max_epochs)
-        factor = (1 + math.cos(math.pi * (progress % 1))) / 2 * min(1, progress / WARMUP_SHARE)
-        self.rates_ = [group["lr"] for group in net.optimizer_.param_groups]
-        for group in net.optimizer_.param_groups:
-            group["lr"] *= factor
-        net.history.record_batch("lr", net.optimizer_.param_groups[0]["lr"])
+        with torch.random.fork_rng(devices=[]):
+            batches = net.get_iterator(dataset_train, training=True).batch_sampler
+            sizes = np.array([len(batch) for batch in batches])
+        middles = (sizes.cumsum() - sizes / 2) / sizes.sum()  # as shares of an epoch
+        # A cycle of a stated length goes on from one call to the next.
+        first_epoch = len(net.history) - 1 if net.cycle_epochs else 0
+        n_epochs = net.cycle_epochs or net.max_epochs
 
-    def on_batch_end(self, net: Any, training: bool = False, **kwargs: Any) -> None:
-        # Between steps the optimiser holds the peak rates, so set_params(lr=...) keeps its meaning.
-        if training and net.lr_schedule == "cosine":
-            for group, rate in zip(net.optimizer_.param_groups, self.rates_, strict=True):
-                group["lr"] = rate
+        def factor(step: int) -> float:
+            epoch, batch = divmod(step, len(middles))
+            progress = (first_epoch + epoch + float(middles[batch])) / n_epochs
+            # Loshchilov and Hutter, "SGDR", 2017, equation 5, after a linear warm-up.
+            annealed = (1 + math.cos(math.pi * (progress % 1))) / 2
+            return annealed * min(1, progress / WARMUP_SHARE)
+
+        self.lr_scheduler_ = self.policy(net.optimizer_, factor)
+
+    def on_batch_end(self, net: Any, **kwargs: Any) -> None:
+        if self.is_on_:
+            super().on_batch_end(net, **kwargs)
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        # Between fits the optimiser holds the peak rates, for whatever schedule comes next.
+        if self.is_on_:
+            for group in net.optimizer_.param_groups:
+                group["lr"] = group.pop("initial_lr", group["lr"])
 
 
 class StopOnDivergence(Callback):
@@ -83,6 +103,14 @@ def check_needs_no_split(callbacks: Iterable[tuple[str, Any]]) -> None:
             )
 
 
+def has_stopped_early(callbacks: Iterable[tuple[str, Any]]) -> bool:
+    """Tell the ``KeyboardInterrupt`` with which ``EarlyStopping`` ends a fit from a user's."""
+    return any(
+        isinstance(callback, EarlyStopping) and callback.misses_ >= callback.patience
+        for _, callback in callbacks
+    )
+
+
 def weighted_loss(criterion: Any, output: torch.Tensor, target: torch.Tensor, x: Any) -> Any:
     """Return the criterion's value, with each row's term times its weight if the batch has any."""
     if not isinstance(x, dict):
@@ -92,7 +120,8 @@ def weighted_loss(criterion: Any, output: torch.Tensor, target: torch.Tensor, x:
             f"sample_weight needs each row's loss, but {type(criterion).__name__} has no "
             "attribute 'reduction' to set to 'none'. Add one, as torch's losses have."
         )
-    reduction, criterion.reduction = criterion.reduction, "none"
+    reduction = criterion.reduction
+    criterion.reduction = "none"
     try:
         total = criterion(output, target) @ x["sample_weight"].to(output)
     finally:
@@ -104,22 +133,19 @@ def weighted_loss(criterion: Any, output: torch.Tensor, target: torch.Tensor, x:
     return total / (criterion.weight[target].sum() if has_classes else len(target))
 
 
-def settle_batch_norm(module: torch.nn.Module, batches: Iterable[torch.Tensor]) -> None:
+def settle_batch_norm(module: torch.nn.Module, loader: Iterable[Any], device: torch.device) -> None:
     """Measure batch norm's statistics under the present weights, with dropout off.
 
     Running averages trail the weights, and after few steps they still remember their start.
     """
-    layers: list[Any] = [layer for layer in module.modules() if is_batch_norm(layer)]
-    momenta = {layer: layer.momentum for layer in layers}
-    module.eval()
-    if not momenta:
-        return
-    n_seen = 0
-    with torch.no_grad():
-        for batch in batches:
-            n_seen += len(batch)
-            for layer in momenta:
-                layer.train().momentum = len(batch) / n_seen
-            module(batch)
-    for layer, momentum in momenta.items():
-        layer.eval().momentum = momentum
+
+    def batches() -> Iterator[torch.Tensor]:
+        # By now update_bn has set every layer to train, dropout too.
+        for layer in module.modules():
+            layer.training = hasattr(layer, "running_mean")
+        for x, _ in islice(loader, SETTLING_BATCHES):
+            yield cuts_of(x)
+
+    # The shuffling draws from a copy of the generator, so watching a fit does not change it.
+    with torch.random.fork_rng(devices=[]):
+        update_bn(batches(), module.eval(), device)

@@ -14,6 +14,8 @@ N_REGIONS = 4
 class CNN(FeatureNetwork):
     """Three convolutions and a hidden layer, for ``(batch, n_channels, height, width)``.
 
+    Signals may also come as ``(batch, n_channels, n_times)``.
+
     Parameters
     ----------
     n_channels : int
@@ -42,5 +44,6 @@ class CNN(FeatureNetwork):
 
     def features(self, x: Tensor) -> Tensor:
         """Return the hidden layer's 64 activations."""
-        maps = self.convs(x.contiguous(memory_format=torch.channels_last))
+        images = x.unsqueeze(2) if x.ndim == 3 else x
+        maps = self.convs(images.contiguous(memory_format=torch.channels_last))
         return self.hidden(F.adaptive_avg_pool2d(maps, self.regions).flatten(1)).relu()

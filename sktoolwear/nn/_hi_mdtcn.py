@@ -162,7 +162,8 @@ class DilatedBlock(nn.Module):
         self.attention = ChannelAttention(width) if attention else None
 
     def forward(self, x: Tensor) -> Tensor:
-        y, n_windows = x, x.shape[1]
+        n_windows = x.shape[1]
+        y = x
         for conv, norm in zip(self.convs, self.norms, strict=True):
             taps = F.pad(y, self.padding).unfold(1, n_windows, self.dilation).permute(0, 3, 1, 2)
             y = self.dropout(norm(conv(taps.reshape(x.shape[0] * n_windows, -1))).relu()).view_as(x)

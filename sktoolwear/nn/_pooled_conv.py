@@ -58,19 +58,26 @@ class PooledConv(nn.Module):
 
     def _folded_filters(self, x: Tensor) -> Tensor:
         """Return convolution and batch norm as one ``(width, n_taps + 1)`` matrix."""
-        weight, bias, norm = self.conv.weight.flatten(1), self.conv.bias, self.norm
+        weight = self.conv.weight.flatten(1)
+        bias = self.conv.bias
+        norm = self.norm
         assert bias is not None
         assert norm.running_mean is not None
         assert norm.running_var is not None
-        mean, variance = norm.running_mean, norm.running_var
+        assert norm.num_batches_tracked is not None
+        mean = norm.running_mean
+        variance = norm.running_var
         count = len(x) * x.shape[-1]
         if norm.training and count > 1:
             patch_mean, covariance = self._patch_moments(x)
             mean = weight @ patch_mean + bias
             variance = ((weight @ covariance) * weight).sum(1).clamp(min=0)
+            norm.num_batches_tracked += 1
+            # As in torch, no momentum means the plain average of all batches.
+            share = 1 / norm.num_batches_tracked if norm.momentum is None else norm.momentum
             with torch.no_grad():
-                norm.running_mean.lerp_(mean, norm.momentum or 0.0)
-                norm.running_var.lerp_(variance * count / (count - 1), norm.momentum or 0.0)
+                norm.running_mean.lerp_(mean, share)
+                norm.running_var.lerp_(variance * count / (count - 1), share)
         gain = norm.weight * torch.rsqrt(variance + norm.eps)
         return torch.column_stack([weight * gain[:, None], (bias - mean) * gain + norm.bias])
 
@@ -92,8 +99,10 @@ def _pool(x: Tensor, filters: Tensor, kinds: set[str]) -> dict[str, Tensor]:
         one.unsqueeze(2).to(memory_format=torch.channels_last)
         for one in (x, filters[:, :-1].unflatten(1, (x.shape[1], -1)))
     )
-    bias, padding = filters[:, -1].contiguous(), (0, weight.shape[-1] // 2)
-    responses, pooled = F.conv2d(image, weight, bias, padding=padding)[:, :, 0], {}
+    bias = filters[:, -1].contiguous()
+    padding = (0, weight.shape[-1] // 2)
+    responses = F.conv2d(image, weight, bias, padding=padding)[:, :, 0]
+    pooled = {}
     if "max" in kinds:
         pooled["max"] = responses.amax(-1).relu_()
     if "mean" in kinds:
@@ -102,7 +111,8 @@ def _pool(x: Tensor, filters: Tensor, kinds: set[str]) -> dict[str, Tensor]:
 
 
 def _pool_with_gradient(patches: Tensor, filters: Tensor, kinds: set[str]) -> dict[str, Tensor]:
-    (n, n_taps, n_times), pooled = patches.shape, {}
+    n, n_taps, n_times = patches.shape
+    pooled = {}
     # With filters innermost, pooling finds the positions several times faster than argmax.
     responses = torch.bmm(patches.mT, filters.detach().T.expand(n, -1, -1))
     if "max" in kinds:

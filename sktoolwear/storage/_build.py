@@ -46,7 +46,7 @@ def known_state(cls: type, state: dict[str, Any]) -> tuple[dict[str, Any], dict[
     names = set(signature)
     if any(one.kind is one.VAR_KEYWORD for one in signature.values()):
         # A network takes any keyword, and makes an attribute of it.
-        names = set(cls().get_params(deep=False)) - {"compile"}
+        names = set(cls(module=None).get_params(deep=False)) - {"compile"}
         names.update(filter(COMPONENT_PARAMETER.fullmatch, state))
     fitted = {*stored_names(cls), *ESTIMATOR_SETTINGS}
     return (

@@ -21,7 +21,6 @@ from torch.utils.data import BatchSampler, Subset, TensorDataset, WeightedRandom
 
 import sktoolwear as sk
 from sktoolwear._core.tables import object_series
-from sktoolwear.estimators import _network
 from sktoolwear.io import load_model, save_model
 
 STAGES = np.array(["worn", "sharp"])
@@ -60,12 +59,9 @@ def test_early_stopping_keeps_the_model_that_it_scored():
     assert net.history[0, "valid_loss"] == pytest.approx(loss, abs=1e-5)
 
 
-def test_watching_a_fit_changes_nothing_and_an_unwatched_fit_settles_once(monkeypatch):
+def test_watching_a_fit_changes_nothing():
     X, y = cuts()
-    calls, settle = [], _network.settle_batch_norm
-    monkeypatch.setattr(_network, "settle_batch_norm", lambda *a: calls.append(settle(*a)))
     plain = cnn().fit(X, y)
-    assert len(calls) == 1
     watched = cnn(callbacks=[Callback()]).fit(X, y)
     assert_array_equal(watched.predict_proba(X), plain.predict_proba(X))
 
