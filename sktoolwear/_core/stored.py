@@ -1,7 +1,8 @@
-"""How a class says what it learns, and so what a model file holds.
+"""How a class of ours says what it learns, and so what a model file holds.
 
 An estimator annotates its fitted attributes in its class body, such as ``mean_: np.ndarray``. A
 helper object among them is a `StoredComponent`. A model file restores these names and no others.
+A class from outside the package, even a subclass of ours, is stored whole and under its own name.
 """
 
 import inspect
@@ -18,18 +19,20 @@ class StoredComponent:
     kinds: ClassVar[dict[str, type["StoredComponent"]]] = {}
     kind: ClassVar[str]
 
-    def __init_subclass__(cls, *, kind: str, **kwargs: Any) -> None:
+    def __init_subclass__(cls, *, kind: str = "", **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        cls.kind = kind
-        StoredComponent.kinds[kind] = cls
+        if is_in_package(cls):
+            cls.kind = kind
+            StoredComponent.kinds[kind] = cls
+
+
+def is_in_package(cls: type) -> bool:
+    """Tell whether sktoolwear itself defines a class."""
+    return cls.__module__.startswith("sktoolwear.")
 
 
 def stored_names(cls: type) -> list[str]:
-    """Return the attributes that a class of ours declares, parameters aside."""
-    ours = [
-        b
-        for b in cls.__mro__
-        if b.__module__.startswith("sktoolwear.") and b is not StoredComponent
-    ]
-    names = dict.fromkeys(name for base in ours for name in inspect.get_annotations(base))
+    """Return the attributes that a class declares, parameters aside."""
+    bases = [base for base in cls.__mro__ if base is not StoredComponent]
+    names = dict.fromkeys(name for base in bases for name in inspect.get_annotations(base))
     return [name for name in names if issubclass(cls, StoredComponent) or name.endswith("_")]

@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from .._core.compat import ESTIMATOR_SETTINGS
 from .._core.recording import ChannelName
-from .._core.stored import StoredComponent, stored_names
-from ._names import is_instance, is_trusted, resolve
-from ._tree import Named, Stored, rewrite, walk
+from .._core.stored import StoredComponent, is_in_package, stored_names
+from ._names import is_trusted
+from ._tree import Named, Stored, names_in, rewrite
 
 COMPONENT_PARAMETER = re.compile(
     r"(?:module|criterion|optimizer|callbacks|dataset|iterator_train|iterator_valid)__.+"
@@ -25,8 +26,7 @@ LOCAL_SETTING = re.compile(r"(?:.*__)?(?:compile|memory)(?:__.*)?")
 def build(tree: Any) -> Any:
     """Return the objects that a tree describes."""
     # Parts are built before their owners, whose modules define them, so all is imported first.
-    nodes = (node for node in walk(tree) if isinstance(node, Named) or is_instance(node))
-    definitions = {name: resolve(name) for name in {node.name for node in nodes}}
+    definitions = {name: resolve_name(name) for name in names_in(tree)}
     return rewrite(tree, lambda node: _build(node, definitions))
 
 
@@ -34,7 +34,7 @@ def is_ours(cls: Any) -> bool:
     """Tell our public estimators and the monitor from torch modules and users' subclasses."""
     return (
         isinstance(cls, type)
-        and cls.__module__.startswith("sktoolwear.")
+        and is_in_package(cls)
         and cls.__name__ in import_module("sktoolwear").__all__
         and not hasattr(cls, "_is_stored_whole")
     )
@@ -94,7 +94,7 @@ def _build(node: Stored | Named, definitions: dict[str, Any]) -> Any:
     if node.name == "objects":
         items, shape = node.args or ()
         return np.fromiter(items, object, len(items)).reshape(shape)
-    if not is_instance(node):
+    if node.name in StoredComponent.kinds:
         return _build_part(StoredComponent.kinds[node.name], node.state)
     create = definitions[node.name]
     return _build_ours(create, node.state) if is_ours(create) else _build_foreign(create, node)

@@ -12,7 +12,7 @@ from scipy.stats.distributions import rv_frozen
 
 from .._core.compat import METADATA_REQUESTS
 from .._core.recording import ChannelName
-from .._core.stored import StoredComponent, stored_names
+from .._core.stored import StoredComponent, is_in_package, stored_names
 from ._build import check_no_method_is_replaced, is_ours, known_state, without_local_settings
 from ._names import name_of
 from ._tree import Named, Stored
@@ -79,7 +79,7 @@ def _as_call(value: Any) -> Stored | None:
 
 def _as_ours(value: Any) -> Stored | None:
     cls = type(value)
-    if isinstance(value, StoredComponent):
+    if isinstance(value, StoredComponent) and is_in_package(cls):
         return Stored(cls.kind, {name: getattr(value, name) for name in stored_names(cls)})
     if not is_ours(cls):
         return None
@@ -96,7 +96,8 @@ def _as_reduced(value: Any) -> Stored | Named:
     padded: tuple = (*reduced, None, None, None)
     create, args, state, elements, entries = padded[:5]
     if create is copyreg.__newobj__ or create.__name__ == "newObj":  # type: ignore[attr-defined]
-        create, args = args[0], args[1:] or None
+        create = args[0]
+        args = args[1:] or None
     if isinstance(value, METADATA_REQUESTS) and not isinstance(state["owner"], str):
         # A request points back to its estimator, but only to name it in messages.
         state = state | {"owner": type(state["owner"]).__name__}

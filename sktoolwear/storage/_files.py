@@ -3,6 +3,7 @@
 import json
 import warnings
 import zipfile
+import zlib
 from collections.abc import Sequence
 from importlib.metadata import version
 from os import PathLike
@@ -21,7 +22,7 @@ from ._from_format_1 import from_format_1
 from ._from_format_2 import from_format_2
 from ._inputs import channels_of, rate_of
 from ._names import untrusted
-from ._tree import Named, Stored, read_tree, walk, write_tree
+from ._tree import names_in, read_tree, write_tree
 
 FORMAT_VERSION = 3
 MANIFEST = "sktoolwear.json"
@@ -70,7 +71,8 @@ def save_model(
         raise TypeError("The model comes first: save_model(model, path).")
     if hasattr(model, "fit"):
         check_is_fitted(model)
-    rate, names = rate_of(model, fs), channels_of(model, channel_names)
+    rate = rate_of(model, fs)
+    names = channels_of(model, channel_names)
     try:
         tree = describe(model)
         build(tree)
@@ -117,9 +119,10 @@ def read_model_info(path: str | PathLike[str]) -> Bunch:
         with zipfile.ZipFile(path) as archive:
             info = Bunch(**json.loads(archive.read(MANIFEST)))
         newer = info["format_version"] > FORMAT_VERSION
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError) as error:
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError) as error:
         raise ValueError(
-            f"{path} is truncated, or was not written by save_model ({error}). Copy it again."
+            f"{path} is truncated or damaged, or was not written by save_model ({error}). "
+            "Copy it again."
         ) from error
     if newer:
         raise ValueError(
@@ -173,7 +176,6 @@ def load_model(path: str | PathLike[str], *, trusted: Sequence[Any] = ()) -> Any
 
 
 def _versions(tree: Any) -> dict[str, str]:
-    names = {node.name for node in walk(tree) if isinstance(node, Stored | Named)}
-    used = {name.partition(".")[0] for name in names} & {"skorch", "torch"}
+    used = {name.partition(".")[0] for name in names_in(tree)} & {"skorch", "torch"}
     libraries = ["sktoolwear", "scikit-learn", "numpy", "scipy", *sorted(used)]
     return {name: version(name) for name in libraries}

@@ -22,7 +22,8 @@ def read_format_1(archive: ZipFile) -> Any:
         if isinstance(node, list):
             return list(map(read, node))
         items: Any
-        name, content = f"{node['__module__']}.{node['__class__']}", node.get("content")
+        name = f"{node['__module__']}.{node['__class__']}"
+        content = node.get("content")
         match node["__loader__"].removesuffix("Node"):
             case "Json":
                 return json.loads(content)
@@ -49,7 +50,8 @@ def read_format_1(archive: ZipFile) -> Any:
             case "Bytes" | "Bytearray":
                 return Stored(name, args=(np.frombuffer(archive.read(node["file"]), np.uint8),))
             case "NdArray" if node["type"] == "json":
-                items, shape = read(content), read(node["shape"])
+                items = read(content)
+                shape = read(node["shape"])
                 for _ in shape[1:]:
                     items = [item for row in items for item in row]
                 return Stored("objects", args=(items, shape))

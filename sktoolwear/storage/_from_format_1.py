@@ -17,7 +17,10 @@ PARTS_OF_FORMAT_1 = {
     ),
     "Experts": ("experts", {}),
     "ArrayForest": ("forest", {}),
-    "TableReader": ("table reader", {"baseline_span": 1 / 30, "smoothing_span": 1 / 40}),
+    "TableReader": (
+        "table reader",
+        {"baseline_span": 1 / 30, "smoothing_span": 1 / 40, "is_inspected": False},
+    ),
     "Uncertainty": (
         "uncertainty",
         {
@@ -144,7 +147,8 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
 
 
 def _todays_uncertainty(node: Stored) -> Stored:
-    errors, misses = node.state["error_quantiles"], node.state["forecast_quantiles"]
+    errors = node.state["error_quantiles"]
+    misses = node.state["forecast_quantiles"]
     # It widened its errors by 1 + 1 / n_tools, where today's code takes the root of that.
     errors = errors * (1 + 1 / node.state["n_tools"]) ** 0.5
     spread = misses[len(misses) // 2] / (errors[len(errors) // 2] or 1.0)
@@ -153,7 +157,8 @@ def _todays_uncertainty(node: Stored) -> Stored:
 
 
 def _todays_experts(node: Stored) -> Stored:
-    state, prior = node.state, node.state["clock"]
+    state = node.state
+    prior = node.state["clock"]
     has_columns = state["level_slope"].size or prior.state["effects"].size
     trees = {
         "blocks": ["conditions", "level", "growth"] if has_columns else ["prior"],
@@ -168,10 +173,9 @@ def _todays_experts(node: Stored) -> Stored:
     inputs = {
         "prior": prior,
         "standardise_conditions": prior.state["standardise"],
-        "plain": Stored("feature scales", state),  # building keeps the keys that it knows
-        "magnitudes": None,
+        # Building keeps the keys that it knows.
+        "plain": Stored("feature scales", state | {"faith_in_others": 0.5}),
         "logarithmic": None,
-        "log_offset": None,
     }
     return Stored("experts", {"inputs": Stored("inputs", inputs), "members": members})
 

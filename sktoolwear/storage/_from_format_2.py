@@ -19,6 +19,7 @@ NEW_RULES = {
     "dip_share": 0.1,
     "sure_contrast": 8.0,
 }
+NO_COLUMNS = np.zeros(0, int)
 NARROW_BANDS = Stored(
     "narrow bands",
     {
@@ -61,6 +62,16 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
                 frames_=[samples for samples, _ in frames],
                 n_open_=len(frames),
             )
+        case Stored("inputs", {"logarithmic": None}):
+            return _without_logarithms(node)
+        case Stored("known jobs"):
+            return with_state(node, gap_factor=4.0)
+        case Stored(state={"reader_": Stored("table reader"), "typical_step_": _}):
+            screen = node.state.get("screen_")
+            detector = screen.state if screen else _detecting_nothing(node.state)
+            return with_state(
+                _without(node, "screen_"), fault_detector_=Stored("fault detector", detector)
+            )
         case Stored(state={"band_weights_": _}):
             # The first SignalFeatures had no narrow bands, and did not round a mean to zero.
             no_bands = {"band_edges_": np.zeros(1), "orders_": np.zeros(0), "mean_resolution_": 0.0}
@@ -73,6 +84,48 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
         case Stored(state={"threshold": _, "n_channels_in_": _}):
             return with_defaults(node, neighbourhood_=25, max_spike_width_=3)
     return node
+
+
+def _without_logarithms(inputs: Stored) -> Stored:
+    """Take the logarithm of no feature, as the first trackers did."""
+    standardiser = Stored("standardiser", {"mean": NO_COLUMNS, "scale": NO_COLUMNS})
+    scales = with_state(
+        inputs.state["plain"],
+        standardise_level=standardiser,
+        standardise_growth=standardiser,
+        level_slope=NO_COLUMNS,
+        growth_slope=NO_COLUMNS,
+    )
+    return with_state(inputs, magnitudes=NO_COLUMNS, logarithmic=scales, log_offset=1.0)
+
+
+def _detecting_nothing(tracker: dict[str, Any]) -> dict[str, Stored]:
+    """Return limits that no cut passes, since the first trackers trusted every cut."""
+    n_features = len(tracker["reader_"].state["features"])
+    jobs = {
+        "lowest": -np.inf,
+        "highest": np.inf,
+        "may_be_empty": np.True_,
+        "oldest": np.inf,
+        "latest_start": np.inf,
+        "shortest_step": 0.0,
+        "typical_step": tracker["typical_step_"],
+        "gap_factor": 4.0,
+    }
+    ranges = {
+        "channels": ["all"] if n_features else [],
+        "channel_of": np.zeros(n_features, int),
+        "smallest": np.zeros(n_features),
+        "largest": np.full(n_features, np.inf),
+        "always_changes": np.zeros(n_features, bool),
+        "always_filled": np.zeros(n_features, bool),
+    }
+    load = {"features": NO_COLUMNS, "run_in": 0.0, "usual_step": 0.0, "limits": np.zeros((2, 0))}
+    return {
+        "jobs": Stored("known jobs", jobs),
+        "ranges": Stored("sensor ranges", ranges),
+        "load": Stored("load watch", load),
+    }
 
 
 def _with_scalogram(node: Stored) -> Stored:
@@ -98,7 +151,9 @@ def _without(node: Stored, part: str) -> Stored:
 
 def _limits(old: dict[str, Any], names: list[str]) -> Stored:
     """Keep the ranges. What clipping is usual was never measured, so none counts as a fault."""
-    n_channels, least, most = len(names), old["least_size"], old["most_size"]
+    n_channels = len(names)
+    least = old["least_size"]
+    most = old["most_size"]
     factor = (500 * least / (most + 1e-30)).clip(6, 100)
     most = np.where(most > 0, most, np.inf)
     no_limit = np.full(n_channels, np.inf)
@@ -137,8 +192,10 @@ def _idling(gate: dict[str, Any], shortest: float) -> Stored:
     idle.flat[gate["voters"]] = gate["signs"] * gate["idle"]
     rise.flat[gate["voters"]] = gate["signs"] * gate["load"]
     channels = np.unique(gate["voters"] % len(cutting_spread))
-    (log_spread, level), (log_contrast, load) = idle[:, channels], rise[:, channels]
-    spread, magnitude = np.exp(log_spread), np.hypot(np.exp(log_spread + log_contrast), load)
+    log_spread, level = idle[:, channels]
+    log_contrast, load = rise[:, channels]
+    spread = np.exp(log_spread)
+    magnitude = np.hypot(np.exp(log_spread + log_contrast), load)
     idling = {
         "rules": Stored("engagement", NEW_RULES | {"knock_seconds": shortest}),
         "channels": channels,

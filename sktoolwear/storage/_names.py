@@ -3,14 +3,14 @@
 A file can call whatever is trusted, with any arguments, so none of these starts a program.
 """
 
-import pkgutil
 import re
 import sys
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
-from ._tree import Named, Stored, walk
+from ._tree import Named, names_in, walk
 
 NAMES = {
     *(f"builtins.{name}" for name in ("bool", "int", "float", "complex", "str", "bytes", "object")),
@@ -54,19 +54,14 @@ EXPERIMENTAL = {"HalvingGridSearchCV", "HalvingRandomSearchCV", "IterativeImpute
 
 def name_of(definition: Any) -> str:
     """Return the shortest path to a class or function, which outlives moves in its package."""
-    name = getattr(definition, "__qualname__", None) or definition.__name__
+    name = definition.__name__
     home = getattr(definition, "__module__", None) or "scipy.special"  # its ufuncs name no module
     parts = ("sklearn._loss._loss" if home == "_loss" else home).split(".")
     for length in range(1, len(parts) + 1):
         module = sys.modules.get(".".join(parts[:length]))
         if name not in EXPERIMENTAL and getattr(module, name, None) is definition:
             return ".".join([*parts[:length], name])
-    return ".".join([*parts, name])
-
-
-def resolve(name: str) -> Any:
-    """Return what a name stands for."""
-    return pkgutil.resolve_name(name)
+    return ".".join([*parts, getattr(definition, "__qualname__", name)])
 
 
 def is_trusted(name: str) -> bool:
@@ -76,7 +71,7 @@ def is_trusted(name: str) -> bool:
     module, _, attribute = name.rpartition(".")
     if not (MODULES.fullmatch(module) and attribute.isidentifier()):
         return False
-    found = resolve(name)
+    found = resolve_name(name)
     home = getattr(found, "__module__", None) or ""
     if isinstance(found, type):
         return issubclass(found, np.generic) or bool(CLASS_HOMES.fullmatch(home))
@@ -93,22 +88,16 @@ def is_trusted(name: str) -> bool:
 def untrusted(tree: Any, trusted: Any) -> list[str]:
     """Return the names that a tree needs beyond the safe ones and those in `trusted`."""
     named = {node.name for node in walk(tree) if isinstance(node, Named)}
-    names = named | {node.name for node in walk(tree) if is_instance(node)}
     trusted = [trusted] if isinstance(trusted, str) or callable(trusted) else trusted
     vouched = {one if isinstance(one, str) else name_of(one) for one in trusted}
     # A user may know a class by a longer path than the file does.
     vouched |= {short for name in vouched for short in _shortened(name)}
     return sorted(
         name
-        for name in names - vouched
+        for name in names_in(tree) - vouched
         # Given an estimator's class, a file could call it with parameters that nothing checks.
-        if not is_trusted(name) or (name in named and hasattr(resolve(name), "set_params"))
+        if not is_trusted(name) or (name in named and hasattr(resolve_name(name), "set_params"))
     )
-
-
-def is_instance(node: Any) -> bool:
-    """Tell an object of a named class from a part, whose kind is never looked up as a name."""
-    return isinstance(node, Stored) and "." in node.name
 
 
 def _shortened(name: str) -> list[str]:

@@ -4,7 +4,7 @@ A tree holds None, numbers, text, arrays, lists, tuples and dicts, and the two n
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -24,7 +24,7 @@ class Named:
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """An object: the name of its class or the kind of its part, and its attributes.
+    """An object: the dotted name of its class or the kind of its part, and its attributes.
 
     With `args` or `kwargs` it is made by a call. `items` fill a subclass of list or dict.
     """
@@ -36,20 +36,21 @@ class Stored:
     items: list | dict | None = None
 
 
-def walk(node: Any) -> Iterator[Any]:
-    """Yield every node, parents first."""
-    yield node
-    for child in children(node):
-        yield from walk(child)
+def walk(tree: Any) -> list[Stored | Named]:
+    """Return every `Stored` and `Named` of a tree, children first."""
+    found = []
+
+    def note(node: Stored | Named) -> Stored | Named:
+        found.append(node)
+        return node
+
+    rewrite(tree, note)
+    return found
 
 
-def children(node: Any) -> list[Any]:
-    """Return the nodes right below one."""
-    if isinstance(node, Stored):
-        return [node.state, node.args, node.kwargs, node.items]
-    if isinstance(node, dict):
-        return [*node, *node.values()]
-    return list(node) if isinstance(node, list | tuple) else []
+def names_in(tree: Any) -> set[str]:
+    """Return the classes and functions that a tree needs. A part's kind is never looked up."""
+    return {node.name for node in walk(tree) if isinstance(node, Named) or "." in node.name}
 
 
 def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
@@ -59,7 +60,7 @@ def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(node, list | tuple):
         return type(node)(rewrite(item, change) for item in node)
     if isinstance(node, Stored):
-        node = Stored(node.name, *(rewrite(child, change) for child in children(node)))
+        node = Stored(**rewrite(vars(node), change))
     return change(node) if isinstance(node, Stored | Named) else node
 
 

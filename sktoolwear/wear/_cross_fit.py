@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.compat import HasMethods, Interval
-from ._reader import read_labels
+from ._labels import read_labels
 
 ESTIMATE = "estimate"
 
@@ -72,10 +72,13 @@ class HeldOutEstimate(BaseEstimator):
         if not is_regressor(self.estimator):
             raise TypeError('estimator must be a regressor. Give a recipe task="wear".')
         wear = read_labels(X, y)
-        tools, labelled = pd.factorize(X[self.tool], sort=True)[0], ~np.isnan(wear)
+        tools = pd.factorize(X[self.tool], sort=True)[0]
+        labelled = ~np.isnan(wear)
         if (n_tools := len(set(tools[labelled]))) < 2:
             raise ValueError(f"y must label cuts of at least two tools; it labels {n_tools}.")
-        fitted, estimates, known = [], np.full(len(X), np.nan), tools[labelled]
+        fitted = []
+        estimates = np.full(len(X), np.nan)
+        known = tools[labelled]
         for _, test in GroupKFold(min(self.n_splits, n_tools)).split(known, groups=known):
             held_out = np.isin(tools, known[test]) | ~np.isin(tools, known)
             train = labelled & ~held_out

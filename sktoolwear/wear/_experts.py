@@ -1,6 +1,7 @@
 """Unlike estimates of wear. To try another, add a line to `EXPERTS`.
 
 A model file holds the fitted experts by name, so a change here leaves stored trackers as they are.
+An expert is any object with ``predict(blocks)``; one from outside the package needs ``trusted=``.
 """
 
 from collections.abc import Callable
@@ -12,10 +13,10 @@ from scipy.linalg import solve
 from sklearn.ensemble import ExtraTreesRegressor
 
 from .._core.stored import StoredComponent
+from ._cuts import SmoothedCuts
 from ._forest import ArrayForest
 from ._inputs import Inputs
 from ._prior import Prior, spread_evenly
-from ._tracks import Tracks
 
 Blocks = dict[str, np.ndarray]
 
@@ -39,15 +40,18 @@ class Ridge(StoredComponent, kind="ridge"):
 
     blocks: list[str]
     coefficients: np.ndarray  # the intercept comes first
+    # For a model of the logarithm: what is added to wear first, and the highest answer.
     log_offset: float | None = None
     most: float = np.inf
 
     def __init__(
         self, data: Training, trusted: list[str], shrunk: str, penalty: float, log: bool = False
     ) -> None:
-        self.blocks, target = [*trusted, shrunk], data.wear
+        self.blocks = [*trusted, shrunk]
+        target = data.wear
         if log:
-            self.log_offset, self.most = data.log_offset, np.log(3 * target.max() + data.log_offset)
+            self.log_offset = data.log_offset
+            self.most = np.log(3 * target.max() + data.log_offset)
             target = np.log(target.clip(0) + self.log_offset)
         free = np.column_stack([np.ones(len(target)), *(data.blocks[name] for name in trusted)])
         relevance = _covariances(data.blocks[shrunk], target) ** 2
@@ -82,7 +86,9 @@ class Trees(StoredComponent, kind="trees"):
         relevance[:n_always] = np.inf
         self.columns = np.sort(np.argsort(-relevance, kind="stable")[: n_always + n_features])
         if not len(self.columns):
-            self.blocks, self.columns, table = ["prior"], slice(None), data.blocks["prior"]
+            self.blocks = ["prior"]
+            self.columns = slice(None)
+            table = data.blocks["prior"]
         # Neighbouring cuts are near copies, so a bounded number of them teaches as much.
         n_trees, n_rows = (60, 800) if data.is_final else (15, 300)
         rows = spread_evenly(len(table), n_rows)
@@ -121,15 +127,16 @@ class Experts(StoredComponent, kind="experts"):
     inputs: Inputs
     members: dict[str, Ridge | Trees]
 
-    def __init__(self, tracks: Tracks, prior: Prior, seed: int, *, is_final: bool) -> None:
-        self.inputs, labelled = Inputs(tracks, prior), ~np.isnan(tracks.wear)
-        blocks = {name: values[labelled] for name, values in self.inputs(tracks).items()}
-        data = Training(blocks, tracks.wear[labelled], self.inputs.log_offset, seed, is_final)
+    def __init__(self, cuts: SmoothedCuts, prior: Prior, seed: int, *, is_final: bool) -> None:
+        self.inputs = Inputs(cuts, prior)
+        labelled = ~np.isnan(cuts.wear)
+        blocks = {name: values[labelled] for name, values in self.inputs(cuts).items()}
+        data = Training(blocks, cuts.wear[labelled], self.inputs.log_offset, seed, is_final)
         self.members = {name: fit(data) for name, fit in EXPERTS.items()}
 
-    def predict(self, tracks: Tracks) -> dict[str, np.ndarray]:
+    def predict(self, cuts: SmoothedCuts) -> dict[str, np.ndarray]:
         """Return each expert's estimates."""
-        blocks = self.inputs(tracks)
+        blocks = self.inputs(cuts)
         estimates = {name: member.predict(blocks) for name, member in self.members.items()}
         return {"prior": blocks["wear"][:, 0]} | estimates
 

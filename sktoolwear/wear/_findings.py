@@ -27,9 +27,6 @@ class Findings:
         flags = np.zeros((3, n_cuts), bool)
         return cls(np.zeros(n_cuts, int), np.full(n_cuts, "", object), np.ones(n_cuts), *flags)
 
-    def __getitem__(self, chosen: np.ndarray) -> Self:
-        return type(self)(*(values[chosen] for values in vars(self).values()))
-
     @property
     def status(self) -> np.ndarray:
         """Each cut's gravest finding. On another job, a sensor's usual limits prove little."""
@@ -38,7 +35,8 @@ class Findings:
 
     def add(self, row: int | np.integer, status: str, detail: str) -> None:
         """Note a finding. The gravest is told first."""
-        severity, earlier = STATUSES.index(status), self.detail[row]
+        severity = STATUSES.index(status)
+        earlier = self.detail[row]
         parts = [detail, earlier] if severity > self.severity[row] else [earlier, detail]
         self.detail[row] = "; ".join(filter(None, parts))
         self.severity[row] = max(severity, self.severity[row])

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ._cuts import SmoothedCuts
 from ._findings import Findings
 from ._prior import Prior
-from ._tracks import Tracks
 from ._uncertainty import Uncertainty, normal_quantile
 
 N_BISECTIONS = 24
@@ -19,7 +19,7 @@ class Forecast:
 
     prior: Prior
     uncertainty: Uncertainty
-    tracks: Tracks
+    cuts: SmoothedCuts
     found: Findings
     dose: np.ndarray
     wear: np.ndarray
@@ -30,11 +30,13 @@ class Forecast:
 
     def half_width(self, coverage: float) -> Callable[[np.ndarray | float], np.ndarray]:
         """Return how far wear may be from its median, as a function of that median's rise."""
-        known, features = self.uncertainty, self.tracks.features
+        known = self.uncertainty
+        features = self.cuts.features
         blind = np.isnan(features).sum(axis=1) / max(1, features.shape[1])
         without_sensors = 1 + blind * (max(known.prior_handicap, known.min_handicap) - 1)
         # A tool first seen in mid-life has only the prior to vouch for its earlier wear.
-        unseen, quantile = self.unseen_wear * known.prior_handicap, known.error_quantile(coverage)
+        unseen = self.unseen_wear * known.prior_handicap
+        quantile = known.error_quantile(coverage)
         # Held-out errors say nothing about another job, or about a broken edge.
         anywhere = normal_quantile(coverage) * known.unknown_spread * (1 + blind / 2)
         anywhere *= self.found.is_unfamiliar | self.found.is_broken
@@ -54,24 +56,27 @@ class Forecast:
 
     def remaining_life(self, limit: float, quantile: float) -> np.ndarray:
         """Return the age to come at which the wear has that chance of having reached the limit."""
-        side, coverage = np.sign(0.5 - quantile), abs(2 * quantile - 1)
+        side = np.sign(0.5 - quantile)
+        coverage = abs(2 * quantile - 1)
         rise = (limit - self.wear).clip(0)
         if side:
-            low, high = np.zeros_like(rise), np.full_like(rise, 4 * limit)
+            low = np.zeros_like(rise)
+            high = np.full_like(rise, 4 * limit)
             half_width = self.half_width(coverage)
             for _ in range(N_BISECTIONS):
                 rise = (low + high) / 2
                 reached = self.wear + rise + side * half_width(rise) >= limit
-                low, high = np.where(reached, low, rise), np.where(reached, rise, high)
+                low = np.where(reached, low, rise)
+                high = np.where(reached, rise, high)
             rise = low
         dose = self.prior.dose_for(self.dose, self.wear, rise)
-        life = np.minimum(dose / self.prior.pace(self.tracks), self.longest_life)
-        is_spent = self.found.is_broken | (self.tracks.reading >= limit) | (self.wear >= limit)
+        life = np.minimum(dose / self.prior.pace(self.cuts), self.longest_life)
+        is_spent = self.found.is_broken | (self.cuts.reading >= limit) | (self.wear >= limit)
         return life * self.found.age_unit * ~is_spent
 
     def change(self, limit: float, risk: float) -> np.ndarray:
         """Advise a change once one more cut runs that risk, and until a reading says otherwise."""
         is_due = self.remaining_life(limit, risk) <= self.step * self.found.age_unit
         # A reading counts from the tool's next cut.
-        afresh = self.tracks.previous("read below limit", self.tracks.reading < limit, False)
-        return self.tracks.running("change", np.logical_or, is_due, afresh | self.found.is_afresh)
+        afresh = self.cuts.previous("read below limit", self.cuts.reading < limit, False)
+        return self.cuts.running("change", np.logical_or, is_due, afresh | self.found.is_afresh)

@@ -21,7 +21,8 @@ class ArrayForest(StoredComponent, kind="forest"):
         sizes = [tree.node_count for tree in trees]
         self.roots = np.cumsum([0, *sizes[:-1]])
         children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])
-        is_leaf, own = children < 0, np.arange(len(children))[:, None]
+        is_leaf = children < 0
+        own = np.arange(len(children))[:, None]
         children += np.repeat(self.roots, sizes)[:, None]
         self.children = np.where(is_leaf, own, children).astype(np.int32)
         self.feature = np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.int32)
@@ -32,7 +33,8 @@ class ArrayForest(StoredComponent, kind="forest"):
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Return the mean of the trees' leaves, as the forest did."""
         # Flat positions are several times faster to look up than pairs of indices.
-        cells, starts = X.astype(np.float32).ravel(), X.shape[1] * np.arange(len(X))[:, None]
+        cells = X.astype(np.float32).ravel()
+        starts = X.shape[1] * np.arange(len(X))[:, None]
         nodes = np.tile(self.roots, (len(X), 1))
         for _ in range(self.depth):
             goes_right = cells.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)

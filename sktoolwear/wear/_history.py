@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-# Under each scan's name, its value at a tool's latest cut. It is all that later cuts need.
-Past = dict[str, Any]
+# Under each scan's name, such as "dose", its value at a tool's latest cut. It is all
+# that later cuts need.
+RunningState = dict[str, Any]
 
 
 @dataclass
@@ -20,8 +21,8 @@ class History:
     """
 
     tool: np.ndarray
-    before: Past = field(default_factory=dict, kw_only=True)
-    after: Past = field(default_factory=dict, kw_only=True)
+    before: RunningState = field(default_factory=dict, kw_only=True)
+    after: RunningState = field(default_factory=dict, kw_only=True)
 
     @property
     def is_first(self) -> np.ndarray:
@@ -44,7 +45,8 @@ class History:
         self, name: str, ufunc: np.ufunc, values: np.ndarray, afresh: Any = False
     ) -> np.ndarray:
         """Accumulate `ufunc`, and also start again at the rows that `afresh` marks."""
-        begins, result = self.is_first | afresh, values.copy()
+        begins = self.is_first | afresh
+        result = values.copy()
         if not begins[0]:
             result[0] = ufunc(self.before[name], result[0])
         for start, stop in pairwise([0, *(begins[1:].nonzero()[0] + 1), len(result)]):
@@ -54,7 +56,8 @@ class History:
 
     def last_filled(self, name: str, table: np.ndarray) -> np.ndarray:
         """Return in each cell the latest value so far in its column that is not NaN."""
-        rows, columns = np.arange(len(table))[:, None], np.arange(table.shape[1])
+        rows = np.arange(len(table))[:, None]
+        columns = np.arange(table.shape[1])
         is_source = ~np.isnan(table) | self.is_first[:, None]
         source = np.maximum.accumulate(np.where(is_source, rows, -1))
         result = np.where(source < 0, self.before.get(name, np.nan), table[source, columns])

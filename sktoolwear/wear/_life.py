@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.stats import truncnorm
 
 from .._core.checks import labelled_r2
+from ._cuts import SortedCuts
 from ._tracking import Tracker
-from ._tracks import Cuts
 from ._uncertainty import normal_quantile
 
 # A lower limit is far more likely a wear in millimetres than a share of a life.
@@ -122,9 +122,10 @@ class LifeTracker(Tracker):
                 "millimetres: pass limit=1, or a little less to change tools earlier."
             )
 
-    def _shares(self, cuts: Cuts, X: pd.DataFrame) -> np.ndarray:
+    def _shares(self, cuts: SortedCuts, X: pd.DataFrame) -> np.ndarray:
         """Return each cut's age over its tool's life; NaN where that life has not ended."""
-        ends, last_age = cuts.wear > 0, cuts.per_tool(cuts.age).transform("max").to_numpy()
+        ends = cuts.wear > 0
+        last_age = cuts.per_tool(cuts.age).transform("max").to_numpy()
         if (is_early := ends & ((cuts.age < last_age) | (last_age == 0))).any():
             row = is_early.argmax()
             raise ValueError(

@@ -9,14 +9,15 @@ import pandas as pd
 
 from .._core.stored import StoredComponent
 from ..inspection import SensorRanges
+from ._cuts import SortedCuts, logarithms
 from ._findings import Findings
-from ._tracks import Cuts, logarithms
 
 # A feature measures the load if, within tools, its logarithm follows age at least this closely.
 MIN_CORRELATION = 0.5
 # A change is sudden if it is at least this factor, and in logarithms this many times a large change
 # in training.
-MIN_JUMP, JUMP_MARGIN = 1.3, 1.75
+MIN_JUMP = 1.3
+JUMP_MARGIN = 1.75
 
 
 @dataclass(frozen=True)
@@ -64,26 +65,27 @@ class LoadWatch(StoredComponent, kind="load watch"):
     air_factor: float = 2.0
     job_factor: float = 1.75
 
-    def __init__(self, cuts: Cuts, ranges: SensorRanges, life: float, step: float) -> None:
+    def __init__(self, cuts: SortedCuts, ranges: SensorRanges, life: float, step: float) -> None:
         logs = pd.DataFrame(logarithms(cuts.features))
         by_tool = logs.groupby(cuts.tool)
         age = pd.Series(cuts.age) - cuts.per_tool(cuts.age).transform("mean")
         with np.errstate(invalid="ignore", divide="ignore"):
             follows_age = (logs - by_tool.transform("mean")).corrwith(age) > MIN_CORRELATION
         self.features = np.flatnonzero(follows_age.to_numpy(bool) & (ranges.smallest > 0))
-        self.run_in, self.usual_step = life / 30, step
+        self.run_in = life / 30
+        self.usual_step = step
         changes = by_tool.diff()[self.features].abs()
         is_early = self._runs_in(cuts)
-        later, early = (
-            _jump_limits(changes[rows], cuts.tool[rows]) for rows in (~is_early, is_early)
-        )
-        later, early = later.fillna(np.inf), np.fmax(later.fillna(np.inf), early)
+        later = _jump_limits(changes[~is_early], cuts.tool[~is_early]).fillna(np.inf)
+        early = np.fmax(later, _jump_limits(changes[is_early], cuts.tool[is_early]))
         self.limits = np.maximum([early, later], np.log(MIN_JUMP))
 
-    def check_level(self, cuts: Cuts, ranges: SensorRanges, found: Findings) -> np.ndarray:
+    def check_level(self, cuts: SortedCuts, ranges: SensorRanges, found: Findings) -> np.ndarray:
         """Return the features, without those of cuts in air."""
-        size, features = np.abs(cuts.features[:, self.features]), cuts.features.copy()
-        smallest, largest = ranges.smallest[self.features], ranges.largest[self.features]
+        size = np.abs(cuts.features[:, self.features])
+        features = cuts.features.copy()
+        smallest = ranges.smallest[self.features]
+        largest = ranges.largest[self.features]
         in_air = size * self.air_factor < smallest
         is_new = (size * self.job_factor < smallest) | (size > largest * self.job_factor)
         is_unusual = is_new.sum(axis=1) > len(self.features) / 4
@@ -101,29 +103,32 @@ class LoadWatch(StoredComponent, kind="load watch"):
         return features
 
     def check_jumps(
-        self, cuts: Cuts, ranges: SensorRanges, found: Findings
+        self, cuts: SortedCuts, ranges: SensorRanges, found: Findings
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the features without the channels that jumped, and where a baseline begins."""
-        features, is_first = cuts.features.copy(), cuts.is_first
-        begins, rose_within_cut = is_first.copy(), found.status == "breakage"
-        logs, floor = (
-            logarithms(features[:, self.features]),
-            np.log(ranges.smallest[self.features]),
-        )
+        features = cuts.features.copy()
+        is_first = cuts.is_first
+        begins = is_first.copy()
+        rose_within_cut = found.status == "breakage"
+        logs = logarithms(features[:, self.features])
+        floor = np.log(ranges.smallest[self.features])
         limits, is_new_job = self._limits_for(cuts)
         was_unfamiliar = cuts.previous("unfamiliar", found.is_unfamiliar, False)
         earlier, jump, n_sound = cuts.before.get("load", ((), None, 0))
         sound = deque[np.ndarray](earlier, self.n_recent)
         for row, now in enumerate(logs if len(self.features) else ()):
             if is_first[row]:
-                sound, jump, n_sound = deque(maxlen=self.n_recent), None, 0
+                sound = deque(maxlen=self.n_recent)
+                jump = None
+                n_sound = 0
             if is_new_job[row]:
                 sound.clear()
             staying = self.staying_share if jump and jump.is_rise else 1
             risen, fallen = self._changes(now, sound, limits[row] * staying)
             if jump and self._has_ended(jump, now, len(risen) > 0, len(fallen) > 0, limits[row]):
                 # The level from before may be stale by now.
-                sound, jump = deque([now], self.n_recent), None
+                sound = deque([now], self.n_recent)
+                jump = None
             elif jump:
                 if not np.isnan(now).all():
                     jump = replace(jump, latest=now, n_cuts=jump.n_cuts + 1)
@@ -137,7 +142,9 @@ class LoadWatch(StoredComponent, kind="load watch"):
                 names = ranges.name(np.r_[risen, fallen])
                 found.add(row, "unfamiliar", f"{names} is far from the tool's earlier cuts")
                 found.is_afresh[row] |= len(fallen) and was_unfamiliar[row]
-                begins[row], sound, n_sound = True, deque([now], self.n_recent), 1
+                begins[row] = True
+                sound = deque([now], self.n_recent)
+                n_sound = 1
             else:
                 is_rise = len(risen) > 0 or rose_within_cut[row]
                 jump = _Jump(is_rise, risen if is_rise else fallen, cuts.age[row], now)
@@ -147,7 +154,7 @@ class LoadWatch(StoredComponent, kind="load watch"):
         cuts.after["load"] = sound, jump, n_sound
         return features, begins
 
-    def _limits_for(self, cuts: Cuts) -> tuple[np.ndarray, np.ndarray]:
+    def _limits_for(self, cuts: SortedCuts) -> tuple[np.ndarray, np.ndarray]:
         """Return each cut's limits, and whether its conditions make it a new job."""
         now = np.nan_to_num(cuts.conditions)
         before = cuts.previous("conditions", now, 0)
@@ -165,7 +172,8 @@ class LoadWatch(StoredComponent, kind="load watch"):
             return self.features[:0], self.features[:0]
         # A tool that has been wearing fast may go on so.
         trend = np.fmax(recent[-1] - recent[0], 0) / self.n_recent
-        rise, fall = now - np.fmax.reduce(recent) - trend, np.fmin.reduce(recent) - now
+        rise = now - np.fmax.reduce(recent) - trend
+        fall = np.fmin.reduce(recent) - now
         return self._agree(rise, limits), self._agree(fall, limits)
 
     def _has_ended(
@@ -186,7 +194,7 @@ class LoadWatch(StoredComponent, kind="load watch"):
         needed = min(self.n_witnesses, len(self.features) / 3)
         return self.features[passed & (passed.sum() >= needed)]
 
-    def _runs_in(self, cuts: Cuts) -> np.ndarray:
+    def _runs_in(self, cuts: SortedCuts) -> np.ndarray:
         return (cuts.age <= self.run_in) | (cuts.n_earlier < 2)
 
 

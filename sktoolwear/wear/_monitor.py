@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._core.tables import INSPECTION, SIGNAL, object_array
 from ._fingerprint import fingerprint
-from ._history import Past
+from ._history import RunningState
 from ._record import Record
 from ._report import prepare, split_model, wear_report
 from ._stager import stages_of
@@ -92,7 +92,7 @@ class ToolMonitor:
             if not pd.api.types.is_hashable(tool):
                 raise TypeError(f"A tool's name is text, a number or a tuple; got {tool!r}.")
             record = self._records.get(tool, Record())
-            before = self._pasts(record)[1]
+            before = self._states(record)[1]
             row, after = self._row(table, before, len(record))
             cut = Record.of(table, tracker)
             age = cut.contexts[0][tracker.age]
@@ -106,7 +106,8 @@ class ToolMonitor:
                 )
             record.features += cut.features
             record.contexts += cut.contexts
-            record.pasts, self._records[tool] = (before, after), record
+            record.states = (before, after)
+            self._records[tool] = record
             return row
 
     def add_reading(self, tool: Hashable, wear: float) -> pd.Series:
@@ -163,7 +164,9 @@ class ToolMonitor:
                     "kept. Give the tools in service a new monitor, and send it their cuts again."
                 )
             self._records = {tool: self._moved(one, tracker) for tool, one in self._records.items()}
-            self.model, self._recipe, self._reader = model, recipe, tracker.reader_
+            self.model = model
+            self._recipe = recipe
+            self._reader = tracker.reader_
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
@@ -205,32 +208,37 @@ class ToolMonitor:
             )
         return Record.of(table, tracker)
 
-    def _pasts(self, record: Record) -> tuple[Past, Past]:
-        """Return the past before and after the latest cut; after loading, replay the cuts once."""
+    def _states(self, record: Record) -> tuple[RunningState, RunningState]:
+        """Return the state before and after the latest cut; after loading, replay the cuts once."""
         if record.settings != (settings := (self.limit, self.risk)):
-            pasts: list[Past] = [{}, {}]
+            states: list[RunningState] = [{}, {}]
             for cuts in filter(len, [record[:-1], record[-1:]]):
-                pasts.append(self._row(cuts.table(self._reader.features), pasts[-1], 0)[1])
-            record.pasts, record.settings = (pasts[-2], pasts[-1]), settings
-        return record.pasts
+                states.append(self._row(cuts.table(self._reader.features), states[-1], 0)[1])
+            record.states = (states[-2], states[-1])
+            record.settings = settings
+        return record.states
 
     def _revise(self, record: Record, reading: Any, erases: bool = False) -> pd.Series:
         """Compute the latest cut's row again, with a reading if there is one."""
-        latest, before = record[-1:], self._pasts(record)[0]
+        latest = record[-1:]
+        before = self._states(record)[0]
         if erases or pd.notna(reading):
             latest.contexts[0] = latest.contexts[0] | {str(self._reader.measured): reading}
         row, after = self._row(latest.table(self._reader.features), before, len(record) - 1)
-        record.contexts[-1], record.pasts = latest.contexts[0], (before, after)
+        record.contexts[-1] = latest.contexts[0]
+        record.states = (before, after)
         return row
 
-    def _row(self, table: pd.DataFrame, past: Past, position: int) -> tuple[pd.Series, Past]:
-        """Return the report's last row, and the past that it leaves."""
+    def _row(
+        self, table: pd.DataFrame, state: RunningState, position: int
+    ) -> tuple[pd.Series, RunningState]:
+        """Return the report's last row, and the state that it leaves."""
         tracker = split_model(self.model)[1]
-        columns, past = tracker._report(table, self.limit, self.coverage, self.risk, past)
+        columns, state = tracker._report(table, self.limit, self.coverage, self.risk, state)
         if self.thresholds is not None:
             columns["stage"] = stages_of(columns["wear"], self.thresholds)
         cells = [values[-1] for values in columns.values()]
-        return pd.Series(cells, list(columns), object, position), past
+        return pd.Series(cells, list(columns), object, position), state
 
     def _record(self, tool: Hashable) -> Record:
         if tool not in self._records:

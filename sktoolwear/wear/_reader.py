@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_consistent_length
 
-from .._core.checks import as_numbers
 from .._core.stored import StoredComponent
 from .._core.tables import INSPECTION
-from ._tracks import Cuts, Tracks
+from ._cuts import SmoothedCuts, SortedCuts
 
 # Rows that are answered at once. It bounds the memory of a large report.
 PART_ROWS = 2000
@@ -25,7 +23,7 @@ class TableReader(StoredComponent, kind="table reader"):
     features: list[Any]
     categories: dict[str, list[str] | None]
     life: float
-    is_inspected: bool = False
+    is_inspected: bool
     # Shares of a typical tool life: the first cuts that form a tool's baseline, and the memory of
     # the average that smooths its features.
     baseline_span: float = 1 / 60
@@ -40,7 +38,9 @@ class TableReader(StoredComponent, kind="table reader"):
         measured: str | None,
         features: Any,
     ) -> None:
-        self.tool, self.age, self.measured = tool, age, measured
+        self.tool = tool
+        self.age = age
+        self.measured = measured
         self.features = []
         self.is_inspected = INSPECTION in getattr(X, "columns", ())
         self.categories = dict.fromkeys(conditions)
@@ -61,11 +61,11 @@ class TableReader(StoredComponent, kind="table reader"):
 
     @property
     def condition_columns(self) -> list[str]:
-        """The condition behind each column of `Cuts.conditions`."""
-        widths = {
-            name: 1 if kinds is None else len(kinds) for name, kinds in self.categories.items()
-        }
-        return [name for name, width in widths.items() for _ in range(width)]
+        """The condition behind each column of `SortedCuts.conditions`."""
+        names = []
+        for name, kinds in self.categories.items():
+            names += [name] if kinds is None else [name] * len(kinds)
+        return names
 
     def parts(self, X: Any) -> Iterator[tuple[np.ndarray, bool]]:
         """Yield some rows at a time, by tool and age, and whether they go on with the last tool."""
@@ -76,48 +76,53 @@ class TableReader(StoredComponent, kind="table reader"):
         age = _numbers(X, [self.age])[:, 0]
         tool, position, _ = self._sort(X, age)
         part = position // PART_ROWS
-        order, last_tool = part.argsort(kind="stable"), 0
+        order = part.argsort(kind="stable")
+        last_tool = 0
         for rows in np.split(order, np.bincount(part).cumsum()[:-1]):
             yield rows, tool[rows].min() == last_tool
             last_tool = tool[rows].max()
 
-    def read(self, X: Any, wear: np.ndarray | None = None) -> tuple[Cuts, np.ndarray]:
+    def read(self, X: Any, wear: np.ndarray | None = None) -> tuple[SortedCuts, np.ndarray]:
         """Return the sorted cuts, and the position in them of each row of `X`."""
         self._check_columns(X)
         numeric = [name for name, kinds in self.categories.items() if kinds is None]
         named = [self.age, *numeric] + ([] if self.measured is None else [self.measured])
-        numbers, unknown = _numbers(X, named + self.features), np.full(len(X), np.nan)
+        numbers = _numbers(X, named + self.features)
         column = dict(zip(named, numbers.T, strict=False))
         tool, position, rows = self._sort(X, column[self.age])
-        encoded = [column[c] if c in column else self._encode(X, c) for c in self.categories]
-        blocks = [
-            np.column_stack([numbers[:, :0], *encoded]),
-            numbers[:, len(named) :],
-            unknown if self.measured is None else column[self.measured],
-            unknown if wear is None else wear,
-        ]
-        inspection = X[INSPECTION].to_numpy(object) if self.is_inspected else None
+
+        unknown = np.full(len(X), np.nan)
+        reading = unknown if self.measured is None else column[self.measured]
+        labels = unknown if wear is None else wear
+        conditions = [column[c] if c in column else self._encode(X, c) for c in self.categories]
+        table = np.column_stack([reading, labels, numbers[:, len(named) :], *conditions])
+        inspection = X[INSPECTION].to_numpy(object) if self.is_inspected else unknown
         if len(rows) == len(X):
-            blocks = [np.ascontiguousarray(block[rows]) for block in blocks]
-            inspection = None if inspection is None else inspection[rows]
+            table = table[rows]
+            inspection = inspection[rows]
         else:
             # Rows of one tool and age have no order, so they count as one cut.
-            means = (pd.DataFrame(block).groupby(position).mean().to_numpy() for block in blocks)
-            blocks = [
-                m.reshape(len(rows), *b.shape[1:]) for m, b in zip(means, blocks, strict=True)
-            ]
-            if inspection is not None:
-                inspection = pd.Series(inspection).groupby(position).first().to_numpy(object)
-        conditions, features, reading, wear = blocks
-        age = column[self.age][rows]
-        return Cuts(tool[rows], age, conditions, features, reading, wear, inspection), position
+            table = pd.DataFrame(table).groupby(position).mean().to_numpy()
+            inspection = pd.Series(inspection).groupby(position).first().to_numpy()
+        first_condition = 2 + len(self.features)
+        cuts = SortedCuts(
+            tool=tool[rows],
+            age=column[self.age][rows],
+            reading=table[:, 0],
+            wear=table[:, 1],
+            features=np.ascontiguousarray(table[:, 2:first_condition]),
+            conditions=np.ascontiguousarray(table[:, first_condition:]),
+            inspection=inspection,
+        )
+        return cuts, position
 
-    def follow(self, cuts: Cuts, begins: np.ndarray) -> Tracks:
+    def follow(self, cuts: SortedCuts, begins: np.ndarray) -> SmoothedCuts:
         """Add each feature's running average, and its distance from the tool's first sound cuts.
 
         Both start afresh at the rows that `begins` marks.
         """
-        present, age = ~np.isnan(cuts.features), cuts.age / self.life
+        present = ~np.isnan(cuts.features)
+        age = cuts.age / self.life
         # Weighted sums and their weights side by side, so that empty cells count for nothing.
         recent = np.stack([np.where(present, cuts.features, 0), present], axis=1)
         seen_at = np.where(present, age[:, None], np.inf)
@@ -130,7 +135,7 @@ class TableReader(StoredComponent, kind="table reader"):
         cuts.after["average"] = recent[-1].copy()
         with np.errstate(invalid="ignore", divide="ignore"):
             level = np.where(present, recent[:, 0] / recent[:, 1], np.nan)
-            return Tracks(**vars(cuts), level=level, growth=level - early[:, 0] / early[:, 1])
+            return SmoothedCuts(**vars(cuts), level=level, growth=level - early[:, 0] / early[:, 1])
 
     def _sort(self, X: pd.DataFrame, age: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each row's tool as a number, its cut's position, and a row for each cut."""
@@ -146,12 +151,7 @@ class TableReader(StoredComponent, kind="table reader"):
         return tool, position, rows
 
     def _encode(self, X: pd.DataFrame, name: str) -> np.ndarray:
-        # One empty cell makes pandas write a column's codes as 4140.0.
-        cells, kinds = (
-            np.array([str(cell).removesuffix(".0") for cell in values], object)
-            for values in (X[name].astype(str), self.categories[name] or [])
-        )
-        indicators = cells[:, None] == kinds
+        indicators = _codes(X[name].astype(str))[:, None] == _codes(self.categories[name])
         # A category that training never saw is as unknown as an empty cell.
         return np.where(indicators.any(axis=1, keepdims=True), indicators, np.nan)
 
@@ -172,24 +172,23 @@ class TableReader(StoredComponent, kind="table reader"):
             )
 
 
-def read_labels(X: pd.DataFrame, y: Any) -> np.ndarray:
-    """Return a number for each row of `X`, with NaN for every kind of gap."""
-    labels = as_numbers(y)
-    check_consistent_length(X, labels)
-    return labels
-
-
 def _candidates(X: pd.DataFrame, features: Any) -> list[Any]:
     """Return the columns that may be features. Those that were only passed on may be the answer."""
     if not isinstance(features, str):
         return list(features)
-    is_from_signals = any(str(name).endswith("_clearance_factor") for name in X.columns)
-    if features == "signal" and is_from_signals and "context" not in X.attrs:
+    if features == "signal" and "context" not in X.attrs:
         raise ValueError(
-            "A step after SignalFeatures dropped the table's attrs, which tell its features from "
-            "the frame's other columns. List the features in WearTracker(features=[...])."
+            'features="signal" needs the table of SignalFeatures(keep_columns=True), whose '
+            'attrs["context"] tell the features from the frame\'s other columns; this one has '
+            'none. List the features in WearTracker(features=[...]), or pass features="all" if '
+            "every other column is one. In a recipe, the parameter is model__features."
         )
     return [name for name in X.columns if name not in X.attrs.get("context", ())]
+
+
+def _codes(cells: Any) -> np.ndarray:
+    # One empty cell makes pandas write a column's codes as 4140.0.
+    return np.array([str(cell).removesuffix(".0") for cell in cells], object)
 
 
 def _numbers(X: pd.DataFrame, names: list[Any]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.tables import INSPECTION
-from ._history import Past
+from ._history import RunningState
 from ._tracking import Tracker
 
 
@@ -17,9 +17,9 @@ class Record:
 
     features: list[np.ndarray] = field(default_factory=list)
     contexts: list[dict[str, Any]] = field(default_factory=list)
-    # The tracker's past before and after the latest cut, and the settings that it holds for. It can
-    # always be computed again from the cuts, and so is never stored.
-    pasts: tuple[Past, Past] = ({}, {})
+    # The tracker's state before and after the latest cut, and the settings that it holds for. It
+    # can always be computed again from the cuts, and so is never stored.
+    states: tuple[RunningState, RunningState] = ({}, {})
     settings: Any = None
 
     @classmethod
@@ -46,7 +46,8 @@ class Record:
 
     def ends_as(self, other: Self, measured: str | None) -> bool:
         """Tell whether both end in the same cut, with or without its reading."""
-        ours, theirs = self.contexts[-1], other.contexts[-1]
+        ours = self.contexts[-1]
+        theirs = other.contexts[-1]
         pairs = [(ours[name], theirs[name]) for name in ours.keys() - {measured, INSPECTION}]
         return np.array_equal(self.features[-1], other.features[-1], equal_nan=True) and all(
             (pd.isna(a) is pd.isna(b) is True) or (a == b) is True for a, b in pairs

@@ -141,7 +141,8 @@ def _mixture_thresholds(wear: np.ndarray, n_stages: int) -> np.ndarray:
     for stage in range(1, n_stages):
         later = belief[:, stage:].sum(axis=1)
         cost = np.cumsum(counts * (2 * later - 1))
-        first, last = boundaries[-1], len(values) - (n_stages - stage)
+        first = boundaries[-1]
+        last = len(values) - (n_stages - stage)
         boundaries.append(first + 1 + int(cost[first:last].argmin()))
     above = np.array(boundaries[1:])
     return (values[above - 1] + values[above]) / 2

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.checks import labelled_r2
-from ._screen import without_slipped_labels
+from ._labels import without_slipped_labels
 from ._tracking import Tracker
 
 
@@ -37,7 +37,7 @@ class WearTracker(Tracker):
     features : "all", "signal" or list, default="all"
         The columns that are features. ``"all"`` is those that no other parameter names, less any
         that ``SignalFeatures(keep_columns=True)`` only passed on. ``"signal"``, as in the recipe,
-        also refuses a table from that step that no longer says which those are.
+        also refuses a table that does not say, in ``attrs["context"]``, which those are.
 
     Attributes
     ----------
@@ -117,7 +117,8 @@ class WearTracker(Tracker):
             The fitted tracker.
         """
         cuts = self._read_training(X, y)
-        labelled, is_last = ~np.isnan(cuts.wear), np.diff(cuts.tool, append=-1) != 0
+        labelled = ~np.isnan(cuts.wear)
+        is_last = np.diff(cuts.tool, append=-1) != 0
         only_at_ends = labelled.any() and is_last[labelled].all() and is_last.mean() < 0.5
         are_flags = np.isin(cuts.wear, [0, 1]).all() and set(is_last[cuts.wear == 1]) == {True}
         if only_at_ends or are_flags or np.asarray(y).dtype == bool:

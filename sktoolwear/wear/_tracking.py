@@ -1,4 +1,4 @@
-"""What the trackers share: screen, prior, experts, estimate, and the answers from its forecast."""
+"""What the trackers share: from a table to a forecast, and from that to the answers."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,23 +13,22 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from .._core.compat import StrOptions
+from ._cuts import SmoothedCuts, SortedCuts
 from ._experts import Experts
+from ._faults import FaultDetector
 from ._findings import Findings
 from ._forecast import Forecast
 from ._held_out import N_STRETCHES, estimate_held_out, weigh_experts
-from ._history import Past
+from ._history import RunningState
+from ._labels import read_labels
 from ._prior import Prior
-from ._reader import TableReader, read_labels
-from ._screen import Screen
-from ._tracks import Cuts, Tracks
+from ._reader import TableReader
 from ._uncertainty import Uncertainty
 
 # About the cheapest where an overrun costs one tool, and a life is known within a quarter.
 DEFAULT_RISK = 0.15
 # No remaining life exceeds this many times the longest life in training.
 LIFE_MARGIN = 1.5
-# A step in age this much longer than usual is a gap in the record, not one long cut.
-GAP_FACTOR = 4
 REPORT_COLUMNS = ("wear", "lower", "upper", "remaining_life", "change", "status", "detail")
 
 
@@ -37,12 +36,11 @@ class Tracker(RegressorMixin, BaseEstimator):
     """Follow a quantity that rises through a tool's life. A subclass's `fit` says which."""
 
     reader_: TableReader
-    screen_: Screen | None = None  # a tracker from a file of format 1 has none
+    fault_detector_: FaultDetector
     experts_: Experts
     uncertainty_: Uncertainty
     weights_: dict[str, float]
     held_out_error_: dict[str, float]
-    typical_step_: float
     longest_life_: float
     n_features_in_: int
     feature_names_in_: np.ndarray
@@ -135,7 +133,7 @@ class Tracker(RegressorMixin, BaseEstimator):
     def _read_labels(self, X: pd.DataFrame, y: Any) -> np.ndarray:
         return read_labels(X, y)
 
-    def _read_training(self, X: pd.DataFrame, y: Any) -> Cuts:
+    def _read_training(self, X: pd.DataFrame, y: Any) -> SortedCuts:
         self._validate_params()
         # If this fit fails, the last one's experts must not answer for the new columns.
         self.__dict__.pop("uncertainty_", None)
@@ -146,95 +144,116 @@ class Tracker(RegressorMixin, BaseEstimator):
     def _tool_names(self, X: pd.DataFrame) -> pd.Index:
         return pd.factorize(X[self.tool], sort=True)[1]
 
-    def _learn(self, X: pd.DataFrame, cuts: Cuts, is_measured: np.ndarray) -> None:
-        """Fit to the labels of `cuts`. Those that are not measured calibrate nothing."""
-        is_measured = is_measured & ~np.isnan(cuts.wear)
-        if is_measured.sum() < N_STRETCHES or np.isinf(cuts.wear).any():
+    def _learn(self, X: pd.DataFrame, given: SortedCuts, is_measured: np.ndarray) -> None:
+        """Fit to the given cuts' labels. Those that are not measured calibrate nothing."""
+        is_measured = is_measured & ~np.isnan(given.wear)
+        if is_measured.sum() < N_STRETCHES or np.isinf(given.wear).any():
             raise ValueError(
                 f"y must label at least {N_STRETCHES} cuts at different ages, and hold no "
                 f"infinity; it labels {is_measured.sum()}. Mark cuts without a reading by NaN."
             )
-        self.screen_ = Screen(cuts, self.reader_)
-        tracks, _ = self.screen_.apply(cuts, self.reader_)
+        self.fault_detector_ = FaultDetector(given, self.reader_)
+        cuts, _ = self.fault_detector_.apply(given, self.reader_)
         seed = check_random_state(self.random_state).randint(2**31)
         # On matrices this small, BLAS threads cost more than they give.
         with threadpool_limits(1, "blas"):
-            held_out, uses_conditions = estimate_held_out(tracks, seed)
-            prior = Prior(tracks, uses_conditions)
-            self.experts_ = Experts(tracks, prior, seed, is_final=True)
-        estimates, wear = held_out[is_measured], tracks.wear[is_measured]
-        weights = weigh_experts(estimates, wear, len(set(tracks.tool[is_measured])))
+            held_out, uses_conditions = estimate_held_out(cuts, seed)
+            prior = Prior(cuts, uses_conditions)
+            self.experts_ = Experts(cuts, prior, seed, is_final=True)
+        estimates = held_out[is_measured]
+        wear = cuts.wear[is_measured]
+        weights = weigh_experts(estimates, wear, len(set(cuts.tool[is_measured])))
         self.weights_ = dict(zip(held_out, weights.tolist(), strict=True))
         self.held_out_error_ = estimates.sub(wear, axis=0).abs().mean().to_dict()
-        known = np.isin(tracks.tool, tracks.tool[is_measured])
-        fused, expected = held_out[known].to_numpy() @ weights, held_out["prior"][known].to_numpy()
-        self.uncertainty_ = Uncertainty(tracks[known], fused, expected, prior)
-        self.typical_step_ = self.screen_.jobs.typical_step
-        self.longest_life_ = LIFE_MARGIN * self.screen_.jobs.oldest
+        known = np.isin(cuts.tool, cuts.tool[is_measured])
+        fused = held_out[known].to_numpy() @ weights
+        expected = held_out["prior"][known].to_numpy()
+        self.uncertainty_ = Uncertainty(cuts[known], fused, expected, prior)
+        self.longest_life_ = LIFE_MARGIN * self.fault_detector_.jobs.oldest
         self.feature_names_in_ = X.columns[X.columns.isin(self.reader_.columns)].to_numpy(object)
         self.n_features_in_ = len(self.feature_names_in_)
 
     def _report(
-        self, X: pd.DataFrame, limit: float, coverage: float, risk: float, past: Past
-    ) -> tuple[dict[str, np.ndarray], Past]:
+        self, X: pd.DataFrame, limit: float, coverage: float, risk: float, state: RunningState
+    ) -> tuple[dict[str, np.ndarray], RunningState]:
         check_is_fitted(self)
         self._check_limit(limit)
         _check_shares(coverage=coverage, risk=risk)
 
         def ask(forecast: Forecast) -> list[np.ndarray]:
-            wear = np.clip([forecast.wear, *forecast.interval(coverage).T], None, self._most)
-            advice = forecast.remaining_life(limit, 0.5), forecast.change(limit, risk)
-            return [*wear, *advice, forecast.found.status, forecast.found.detail]
+            with_bounds = np.clip([forecast.wear, *forecast.interval(coverage).T], None, self._most)
+            life = forecast.remaining_life(limit, 0.5)
+            change = forecast.change(limit, risk)
+            return [*with_bounds, life, change, forecast.found.status, forecast.found.detail]
 
-        columns, past = self._answer(X, ask, past)
-        return dict(zip(REPORT_COLUMNS, columns, strict=True)), past
+        columns, state = self._answer(X, ask, state)
+        return dict(zip(REPORT_COLUMNS, columns, strict=True)), state
 
     def _answer(
-        self, X: pd.DataFrame, ask: Callable[[Forecast], list[np.ndarray]], past: Past
-    ) -> tuple[list[np.ndarray], Past]:
-        """Return what `ask` reads from the forecast for each row of `X`, and the last tool's past.
+        self, X: pd.DataFrame, ask: Callable[[Forecast], list[np.ndarray]], state: RunningState
+    ) -> tuple[list[np.ndarray], RunningState]:
+        """Return what `ask` reads from the forecast for each row of `X`, and the new state.
 
-        The first tool goes on from `past`.
+        The first tool goes on from `state`, and the state that is returned is the last tool's.
         """
         check_is_fitted(self)
-        answers, taken = [], []
+        answers = []
+        taken = []
         for rows, goes_on in self.reader_.parts(X):
             part = X if len(rows) == len(X) else X.iloc[rows]
             cuts, position = self.reader_.read(part)
             self.uncertainty_.check_readings(cuts.reading[position], part.index, self.measured)
-            cuts.before, past = past if goes_on else {}, cuts.after
+            cuts.before = state if goes_on else {}
+            state = cuts.after  # the forecast fills it
             answers.append([cells[position] for cells in ask(self._forecast(cuts))])
             taken.append(rows)
         order = np.concatenate(taken).argsort()
-        return [np.concatenate(parts)[order] for parts in zip(*answers, strict=True)], past
+        return [np.concatenate(parts)[order] for parts in zip(*answers, strict=True)], state
 
-    def _forecast(self, cuts: Cuts) -> Forecast:
-        if self.screen_ is None:
-            tracks, found = self.reader_.follow(cuts, cuts.is_first), Findings.none(len(cuts.tool))
-        else:
-            tracks, found = self.screen_.apply(cuts, self.reader_)
-        estimates, known = self.experts_.predict(tracks), self.uncertainty_
-        fused = sum(weight * estimates[name] for name, weight in self.weights_.items())
-        fused = np.where(found.is_unfamiliar, estimates["trees"], fused)
-        prior, expected = self.experts_.inputs.prior, estimates["prior"]
+    def _forecast(self, given: SortedCuts) -> Forecast:
+        """Return the distribution of each cut's wear. Every array here has shape (n_cuts,)."""
+        prior = self.experts_.inputs.prior
+        uncertainty = self.uncertainty_
+        cuts, found = self.fault_detector_.apply(given, self.reader_)
+        estimates = self.experts_.predict(cuts)
+        fused = self._fuse(cuts, estimates, found)
+
+        readings = uncertainty.plausible_readings(cuts.reading, fused, found)
+        cuts = replace(cuts, reading=readings)
+        dose = prior.dose(cuts)
+        wear, kept = uncertainty.apply_readings(cuts, fused, dose, found.is_afresh)
+
+        wear_at_start = cuts.at_first("first prior", estimates["prior"])
+        return Forecast(
+            prior=prior,
+            uncertainty=uncertainty,
+            cuts=cuts,
+            found=found,
+            dose=dose,
+            wear=wear,
+            kept=kept,
+            unseen_wear=(wear_at_start - uncertainty.fresh_wear).clip(0),
+            step=self.fault_detector_.jobs.next_steps(cuts),
+            longest_life=self.longest_life_,
+        )
+
+    def _fuse(
+        self, cuts: SmoothedCuts, estimates: dict[str, np.ndarray], found: Findings
+    ) -> np.ndarray:
+        """Return one estimate for each cut from all the experts', which never falls."""
+        weighted_mean = sum(weight * estimates[name] for name, weight in self.weights_.items())
+        # The trees read no age and stay within the labels, so they serve best on another job.
+        on_other_job = estimates.get("trees", weighted_mean)
+        estimate = np.where(found.is_unfamiliar, on_other_job, weighted_mean)
+
         # Past the training ages nothing vouches for the sensors, and wear keeps the prior's pace.
-        is_beyond = tracks.age > (np.inf if self.screen_ is None else self.screen_.jobs.oldest)
-        rise = np.fmax(expected - tracks.previous("prior", expected), 0)
-        beyond = tracks.running("beyond", np.add, rise * (is_beyond & ~found.is_unfamiliar))
-        fused = known.never_falling(tracks, fused - beyond, expected, found.is_afresh) + beyond
-        used = replace(tracks, reading=known.plausible_readings(tracks.reading, fused, found))
-        dose, step = prior.dose(tracks), self._next_steps(tracks)
-        wear, kept = known.apply_readings(used, fused, dose, found.is_afresh)
-        unseen = (tracks.at_first("first prior", expected) - known.fresh_wear).clip(0)
-        longest = self.longest_life_
-        return Forecast(prior, known, used, found, dose, wear, kept, unseen, step, longest)
-
-    def _next_steps(self, tracks: Tracks) -> np.ndarray:
-        """Expect each tool's next cut to be as long as its last, unless that was a gap."""
-        step = tracks.age - tracks.previous("age", tracks.age)
-        step = np.where(step > 0, step, self.typical_step_)
-        usual = np.fmax(tracks.previous("step", step), self.typical_step_)
-        return np.where(step > GAP_FACTOR * usual, usual, step)
+        expected = estimates["prior"]
+        expected_rise = np.fmax(expected - cuts.previous("prior", expected), 0)
+        is_beyond = (cuts.age > self.fault_detector_.jobs.oldest) & ~found.is_unfamiliar
+        rise_beyond = cuts.running("beyond", np.add, expected_rise * is_beyond)
+        within = estimate - rise_beyond
+        highest = self.uncertainty_.never_falling(cuts, within, expected, found.is_afresh)
+        return highest + rise_beyond
 
     def _check_limit(self, limit: float) -> None:
         typical = self.uncertainty_.typical_wear

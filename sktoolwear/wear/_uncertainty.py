@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import ndtri
 
 from .._core.stored import StoredComponent
+from ._cuts import SmoothedCuts
 from ._findings import Findings
 from ._prior import Prior
-from ._tracks import Tracks
 
 QUANTILES = np.linspace(0, 1, 201)
 # Pairs of one tool's cuts lie these shares of its labelled cuts apart.
@@ -53,20 +53,20 @@ class Uncertainty(StoredComponent, kind="uncertainty"):
     max_surprise: float = 0.25
 
     def __init__(
-        self, tracks: Tracks, fused: np.ndarray, expected: np.ndarray, prior: Prior
+        self, cuts: SmoothedCuts, fused: np.ndarray, expected: np.ndarray, prior: Prior
     ) -> None:
-        labelled = ~np.isnan(tracks.wear)
-        self.n_tools = len(np.unique(tracks.tool[labelled]))
-        self.typical_wear = np.abs(tracks.wear[labelled]).mean() or 1.0
-        self.fresh_wear = np.median(expected[np.unique(tracks.first)])
-        estimate = self.never_falling(tracks, fused, expected)
-        errors = (tracks.wear - estimate) / self.error_scale(estimate)
+        labelled = ~np.isnan(cuts.wear)
+        self.n_tools = len(np.unique(cuts.tool[labelled]))
+        self.typical_wear = np.abs(cuts.wear[labelled]).mean() or 1.0
+        self.fresh_wear = np.median(expected[np.unique(cuts.first)])
+        estimate = self.never_falling(cuts, fused, expected)
+        errors = (cuts.wear - estimate) / self.error_scale(estimate)
         self.error_quantiles = np.quantile(np.abs(errors[labelled]), QUANTILES)
-        mean_errors = np.nanmean(np.abs(tracks.wear - [expected, estimate]), axis=1)
+        mean_errors = np.nanmean(np.abs(cuts.wear - [expected, estimate]), axis=1)
         self.prior_handicap = mean_errors[0] / (mean_errors[1] or 1.0)
 
-        earlier, later = _pairs(tracks)
-        dose = prior.dose(tracks)
+        earlier, later = _pairs(cuts)
+        dose = prior.dose(cuts)
         memories = np.geomspace(0.1, 30, 25)
         kept = np.exp(-np.outer(1 / memories, dose[later] - dose[earlier]))
         left_over = np.abs(errors[later] - kept * errors[earlier]).sum(axis=1)
@@ -74,7 +74,8 @@ class Uncertainty(StoredComponent, kind="uncertainty"):
 
         # Near pairs show mostly noise.
         far = dose[later] - dose[earlier] >= MIN_HORIZON
-        earlier, later = earlier[far], later[far]
+        earlier = earlier[far]
+        later = later[far]
         rise = prior.rise(dose[earlier], estimate[earlier], dose[later])
         misses = np.abs((estimate[later] - estimate[earlier]) / rise - 1) if far.any() else [1.0]
         self.rise_spread = np.median(misses) / self.error_quantile(0.5)
@@ -92,13 +93,13 @@ class Uncertainty(StoredComponent, kind="uncertainty"):
         return max(widened, normal_quantile(coverage) * self.lone_tool_spread / self.n_tools)
 
     def never_falling(
-        self, tracks: Tracks, fused: np.ndarray, expected: np.ndarray, afresh: Any = False
+        self, cuts: SmoothedCuts, fused: np.ndarray, expected: np.ndarray, afresh: Any = False
     ) -> np.ndarray:
         """Return each tool's running maximum, which no single cut lifts far."""
-        before = np.where(afresh, np.nan, tracks.previous("fused", fused))
-        usual_rise = (expected - tracks.previous("prior", expected)).clip(0)
+        before = np.where(afresh, np.nan, cuts.previous("fused", fused))
+        usual_rise = (expected - cuts.previous("prior", expected)).clip(0)
         most = before + 2 * usual_rise + self.max_surprise * self.error_scale(before)
-        return tracks.running("highest", np.maximum, np.fmin(fused, most).clip(0), afresh)
+        return cuts.running("highest", np.maximum, np.fmin(fused, most).clip(0), afresh)
 
     def check_readings(self, readings: np.ndarray, rows: pd.Index, name: str | None) -> None:
         """Refuse a reading that cannot be wear in the training labels' unit."""
@@ -124,18 +125,18 @@ class Uncertainty(StoredComponent, kind="uncertainty"):
         return np.where(is_odd, np.nan, readings)
 
     def apply_readings(
-        self, tracks: Tracks, fused: np.ndarray, dose: np.ndarray, afresh: np.ndarray
+        self, cuts: SmoothedCuts, fused: np.ndarray, dose: np.ndarray, afresh: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the final estimates, and how much of the last reading's correction each keeps."""
-        is_read = ~np.isnan(tracks.reading)
-        at_readings = np.where(is_read, [tracks.reading, dose, fused], np.nan).T
-        latest = tracks.last_filled("latest reading", at_readings)
-        reading, dose_then, fused_then = tracks.previous("earlier reading", latest).T
+        is_read = ~np.isnan(cuts.reading)
+        at_readings = np.where(is_read, [cuts.reading, dose, fused], np.nan).T
+        latest = cuts.last_filled("latest reading", at_readings)
+        reading, dose_then, fused_then = cuts.previous("earlier reading", latest).T
         kept = np.fmax(np.exp(-(dose - dose_then).clip(0) / self.reading_memory), 0)
         miss = (reading - fused_then) * self.error_scale(fused) / self.error_scale(fused_then)
         floored = np.fmax(fused + np.where(kept > 0, kept * miss, 0), reading).clip(0)
-        afresh = afresh | tracks.previous("is read", is_read, False)
-        return tracks.running("wear", np.maximum, floored, afresh), kept
+        afresh = afresh | cuts.previous("is read", is_read, False)
+        return cuts.running("wear", np.maximum, floored, afresh), kept
 
 
 def normal_quantile(coverage: float) -> float:
@@ -143,10 +144,10 @@ def normal_quantile(coverage: float) -> float:
     return float(ndtri((1 + coverage) / 2))
 
 
-def _pairs(tracks: Tracks) -> tuple[np.ndarray, np.ndarray]:
+def _pairs(cuts: SmoothedCuts) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of an earlier and a later labelled cut of one tool."""
-    rows = np.flatnonzero(~np.isnan(tracks.wear))
-    tool = tracks.tool[rows]
+    rows = np.flatnonzero(~np.isnan(cuts.wear))
+    tool = cuts.tool[rows]
     gaps = np.ceil(np.outer(PAIR_GAPS, np.bincount(tool)[tool])).astype(int)
     earlier = np.broadcast_to(np.arange(len(rows)), gaps.shape)
     valid = earlier + gaps < np.searchsorted(tool, tool, side="right")

@@ -81,6 +81,12 @@ def test_a_monitor_goes_on_in_mid_life():
     assert_allclose(pd.DataFrame(rows)[WEAR], expected[WEAR], atol=1e-5)
 
 
+def test_an_old_tracker_still_trusts_every_cut():
+    louder = NEW.assign(signal=[cut * 1000 ** (n % 2) for n, cut in enumerate(NEW["signal"])])
+    report = sk.wear_report(opened("tracker"), louder.assign(age=NEW["age"] * 60), writer.LIMIT)
+    assert set(report["status"]) == {"ok"}
+
+
 def test_an_old_tracker_is_one_of_todays():
     model, search = opened("tracker"), opened("tracker_search")
     kinds = [sk.CutSegmenter, sk.SignalFeatures, sk.WearTracker]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 from sktoolwear.io import load_model, read_model_info, save_model
 from tests.storage import frozen
@@ -76,6 +77,12 @@ def test_a_monitor_goes_on_in_mid_life(opened):
     rows = [monitor.update(**cut) for cut in NEW[N_MONITORED:].to_dict("records")]
     assert_report(pd.DataFrame(rows), expected[N_MONITORED:], MILLIMETRES)
     assert_report(monitor.history(*monitor.tools), expected, MILLIMETRES)
+
+
+def test_an_old_monitor_moves_to_a_model_fitted_today():
+    monitor = load_model(FOLDER / "monitor.skops")
+    monitor.move_to(clone(monitor.model).fit(writer.KNOWN, writer.CUTS.wear[: writer.N_TRAINING]))
+    assert len(monitor.history(*monitor.tools)) == N_MONITORED
 
 
 def test_an_inspector_passes_sound_cuts_and_still_sees_a_dead_sensor(opened):

@@ -125,6 +125,35 @@ def test_changing_the_experts_changes_no_stored_tracker(tracker, tmp_path, monke
     assert_allclose(load_model(tmp_path / "tracker").predict(frame), tracker.predict(frame))
 
 
+class MeanWear:
+    def __init__(self, data):
+        self.mean = data.wear.mean()
+
+    def predict(self, blocks):
+        return np.full(len(blocks["wear"]), self.mean)
+
+
+class ShiftedRidge(_experts.Ridge):
+    def __init__(self, data):
+        super().__init__(data, trusted=["prior"], shrunk="growth", penalty=1)
+        self.shift = data.wear.std()
+
+    def predict(self, blocks):
+        return super().predict(blocks) + self.shift
+
+
+def test_a_users_experts_alone_predict_and_keep_their_state(tmp_path, monkeypatch):
+    frame, wear = lives(3, seed=4)
+    monkeypatch.setattr(_experts, "EXPERTS", {"mean": MeanWear, "shifted": ShiftedRidge})
+    tracker = new_tracker().fit(frame, wear)
+    tracker.weights_ = {"mean": 0.5, "shifted": 0.5}
+    with pytest.warns(UserWarning, match=r"trusted=.*MeanWear.*ShiftedRidge"):
+        save_model(tracker, tmp_path / "tracker")
+    loaded = load_model(tmp_path / "tracker", trusted=[MeanWear, ShiftedRidge])
+    assert_array_equal(loaded.predict(frame), tracker.predict(frame))
+    assert tracker.predict(frame).min() >= wear.mean() / 2
+
+
 def test_nuaa_advice_never_contradicts_its_row(real_data):
     errors = []
     for model, tool, wear in faults.held_out(data.nuaa()):

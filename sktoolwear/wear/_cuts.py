@@ -10,7 +10,7 @@ from ._history import History
 
 
 @dataclass
-class Cuts(History):
+class SortedCuts(History):
     """One row for each tool and age, sorted by both. Tools are numbered from 0."""
 
     age: np.ndarray
@@ -18,7 +18,7 @@ class Cuts(History):
     features: np.ndarray
     reading: np.ndarray
     wear: np.ndarray
-    inspection: np.ndarray | None
+    inspection: np.ndarray  # what CutInspector found, as a dict; anything else is no finding
 
     def __getitem__(self, chosen: np.ndarray | slice) -> Self:
         arrays: dict[str, Any] = {k: v for k, v in vars(self).items() if isinstance(v, np.ndarray)}
@@ -26,16 +26,16 @@ class Cuts(History):
 
     @property
     def first(self) -> np.ndarray:
-        """The position of the first row of each row's tool. For training: it knows no past."""
+        """The position of the first row of each row's tool. For training: it ignores `before`."""
         return np.searchsorted(self.tool, self.tool)
 
     def per_tool(self, values: np.ndarray) -> Any:
-        """Group `values` by tool. For training: it knows no past."""
+        """Group `values` by tool. For training: it ignores `before`."""
         return pd.Series(values).groupby(self.tool)
 
 
 @dataclass
-class Tracks(Cuts):
+class SmoothedCuts(SortedCuts):
     """Cuts with their tool's history. No row depends on a later one."""
 
     level: np.ndarray  # the smoothed features
