@@ -1,7 +1,5 @@
 """The one door to other libraries' private names: an upgrade of theirs breaks this file alone."""
 
-import sys
-from traceback import walk_stack
 from typing import Any
 
 from joblib.externals.loky.backend.reduction import register as register_worker_reducer
@@ -33,7 +31,6 @@ __all__ = [
 # Where set_output and set_fit_request keep what they are told, and the classes of the latter.
 ESTIMATOR_SETTINGS = ("_sklearn_output_config", "_metadata_request")
 METADATA_REQUESTS = (MetadataRequest, MethodMetadataRequest)
-DASK_PICKLE = "distributed.protocol.pickle"
 
 
 def output_format(estimator: Any) -> str:
@@ -45,15 +42,6 @@ def set_output_format(estimator: Any, wanted: str | None) -> None:
     """Do as scikit-learn's ``set_output``, which a step with its own containers does not get."""
     if wanted is not None:
         estimator._sklearn_output_config = {"transform": wanted}
-
-
-def is_pickled_by_dask() -> bool:
-    """Tell, inside a reducer, Dask's messages from the pickles that a user keeps."""
-    if "distributed" not in sys.modules:
-        return False
-    # Only pickle's and cloudpickle's own frames lie between the reducer and who asked for it.
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(2)))
-    return next((m for m in modules if not m.startswith("cloudpickle")), "") == DASK_PICKLE
 
 
 def predefined_dataset(split: Any) -> Any:

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import math
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from numbers import Real
 from pathlib import Path
@@ -19,8 +20,8 @@ from tqdm.auto import tqdm
 from ... import __version__
 from ..._core.resources import map_threads
 from .._signal import read_signal
-from . import _workers  # noqa: F401 (teaches joblib to send cached cuts by reference)
 from ._packs import Entry, find_entries, pack_writer, sweep
+from ._workers import send_by_reference
 
 # Raise this whenever read_signal's result for some file changes, or the layout of a pack.
 READER_REVISION = 2
@@ -37,37 +38,44 @@ def read_cached(
     root: Path, files: list[Path], progress: bool, **options: Any
 ) -> tuple[dict[Path, Bunch], dict[Path, str]]:
     """Return `read_signal`'s result for each readable file, and what is wrong with the others."""
-    folder, series = cache_folder(), _series(root, options)
+    send_by_reference()
+    folder = cache_folder()
+    series = _series(root, options)
     keys = {file: _key(root, file) for file in files}
-    found = find_entries(folder, series, set(keys.values()))
-    entries = {file: found[key] for file, key in keys.items() if key in found}
-    kept = _packs_to_keep(list(entries.values()), adding=len(entries) < len(keys))
+    entries = find_entries(folder, series, set(keys.values()))
+    kept = _packs_to_keep(entries.values(), adding=len(entries) < len(keys))
     recordings = {}
-    for file, entry in entries.items():
-        if entry.pack in kept and (recording := _load(entry)):
-            recordings[file] = recording
+    for file, key in keys.items():
+        if key in entries and entries[key].pack in kept:
+            with suppress(OSError):  # the pack was deleted since its index was read
+                recordings[file] = entries[key].load()
 
-    def store(file: Path) -> str | None:
+    def copy_or_parse(file: Path) -> tuple[str, Bunch]:
+        with suppress(KeyError, OSError):
+            return keys[file], entries[keys[file]].load()
+        return _parse(root, file, keys[file], options)
+
+    def store(file: Path) -> Entry | str:
         """Write a recording as soon as it is parsed, so that few are in memory at once."""
         try:
-            key, copied = keys[file], _load(entries.get(file))
-            key, recording = (key, copied) if copied else _parse(root, file, key, options)
+            key, recording = copy_or_parse(file)
         except (ValueError, OSError) as error:
             return str(error)
         finally:
             bar.update()
-        written[file] = add(key, recording)
-        return None
+        return add(key, recording)
 
-    problems: dict[Path, str] = {}
-    written: dict[Path, Entry] = {}
+    problems = {}
     if missing := [file for file in keys if file not in recordings]:
         bar = tqdm(total=len(missing), unit="file", disable=not progress or None)
         with bar, pack_writer(folder, series) as add:
-            outcomes = zip(missing, map_threads(store, missing), strict=True)
-            problems = {file: problem for file, problem in outcomes if problem}
-        recordings |= {file: entry.load() for file, entry in written.items()}
-    sweep(folder, used=kept)
+            outcomes = map_threads(store, missing)
+        for file, outcome in zip(missing, outcomes, strict=True):
+            if isinstance(outcome, Entry):
+                recordings[file] = outcome.load()
+            else:
+                problems[file] = outcome
+    sweep(folder)
     return {file: recordings[file] for file in keys if file in recordings}, problems
 
 
@@ -75,11 +83,9 @@ def _series(root: Path, options: dict[str, Any]) -> str:
     """Name the packs of one folder, read in one way. Renaming the folder keeps the name."""
     root = root.resolve()
     # An inode is unique only on its volume, whose device number may change with every restart.
-    volume = next((path for path in (root, *root.parents) if os.path.ismount(path)), root)
-    if isinstance(options.get("fs"), Real):
-        options = options | {"fs": float(options["fs"])}
+    volume = next(filter(os.path.ismount, [root, *root.parents]), root)
     identity = [__version__, READER_REVISION, volume, root.stat().st_ino or root]
-    text = json.dumps(_normalised([identity, sorted(options.items())]), default=repr)
+    text = json.dumps([identity, _normalised(sorted(options.items()))], default=repr)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
@@ -87,9 +93,9 @@ def _normalised(value: Any) -> Any:
     """Return one form for all the ways to write an option."""
     if isinstance(value, str):
         return value, getattr(value, "source", value)  # a ChannelName may select by either
-    if hasattr(value, "tolist"):
-        return _normalised(value.tolist())
-    return [_normalised(item) for item in value] if isinstance(value, Sequence) else value
+    if np.iterable(value):
+        return list(map(_normalised, value))
+    return float(value) if isinstance(value, Real) else value
 
 
 def _key(root: Path, file: Path) -> str:
@@ -100,19 +106,13 @@ def _key(root: Path, file: Path) -> str:
     return f"{name} {inode} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
 
-def _packs_to_keep(entries: list[Entry], adding: bool) -> set[str]:
+def _packs_to_keep(entries: Iterable[Entry], adding: bool) -> set[str]:
     """Return the packs to map. Of too many, the small ones are left to be merged into a new one."""
     sizes: Counter[str] = Counter()
     for entry in entries:
-        sizes[entry.pack] += entry.shape[0] * entry.shape[1]
+        sizes[entry.pack] += math.prod(entry.shape)
     too_many = len(sizes) + adding > MAX_OPEN_PACKS
     return {pack for pack, _ in sizes.most_common(MAX_OPEN_PACKS // 2 if too_many else None)}
-
-
-def _load(entry: Entry | None) -> Bunch | None:
-    with suppress(OSError):  # the pack was deleted since its index was read
-        return entry.load() if entry else None
-    return None
 
 
 def _parse(root: Path, file: Path, key: str, options: dict[str, Any]) -> tuple[str, Bunch]:
@@ -120,14 +120,15 @@ def _parse(root: Path, file: Path, key: str, options: dict[str, Any]) -> tuple[s
     for _ in range(N_ATTEMPTS):
         _let_clock_tick(file)
         recording = read_signal(file, **options)
-        before, key = key, _key(root, file)
+        before = key
+        key = _key(root, file)
         if key == before:
-            if not np.isfinite(recording.signal).all():
-                raise ValueError(
-                    f"{file} holds NaN or infinity. Repair it, or select other channels."
-                )
-            return key, recording
-    raise ValueError(f"{file} keeps changing while it is read. Load it once it is complete.")
+            break
+    else:
+        raise ValueError(f"{file} keeps changing while it is read. Load it once it is complete.")
+    if not np.isfinite(recording.signal).all():
+        raise ValueError(f"{file} holds NaN or infinity. Repair it, or select other channels.")
+    return key, recording
 
 
 def _let_clock_tick(file: Path) -> None:

@@ -1,22 +1,23 @@
-"""Packs: files of recordings that never change, and are never deleted while in use.
+"""Packs: files of recordings that never change once written.
 
 A pack holds a header, float32 samples, and an index in JSON. It has many recordings, because every
 map uses up a file descriptor. Its name is unique, because other processes reopen it by name.
 """
 
 import json
+import math
 import os
 import re
 import struct
-import sys
 import threading
 import time
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -24,14 +25,11 @@ from sklearn.utils import Bunch
 
 from ..._core.atomic import atomic_writer
 
-if sys.platform != "win32":
-    import fcntl
-
-DAY = 86_400
 MAX_DAYS_UNUSED = 30
+SAMPLE = np.dtype(np.float32)
 HEADER = struct.Struct("<QII48x")  # the index's offset, length and checksum
-# Nothing else in the cache folder is ours to delete. Version 0.1.0 called its packs .f32.
-OWN_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16,}\.(pack|f32)(?P<partial>\.\w+\.part)?")
+# Nothing else in the cache folder is ours to delete.
+OWN_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{16,}\.pack(?P<partial>\.\w+\.part)?")
 
 open_packs: WeakValueDictionary[str, np.memmap] = WeakValueDictionary()
 
@@ -47,19 +45,21 @@ class Entry(NamedTuple):
 
     def load(self) -> Bunch:
         """Return the recording as `read_signal` did, with its samples mapped."""
-        samples = map_pack(self.pack)[self.start : self.start + self.shape[0] * self.shape[1]]
+        samples = map_pack(self.pack)[self.start : self.start + math.prod(self.shape)]
         return Bunch(
             signal=samples.reshape(self.shape), fs=self.fs, channel_names=self.channel_names
         )
 
 
 def map_pack(pack: str) -> np.memmap:
-    """Return this process's one map of a pack, which is safe from `sweep` while the map lives."""
+    """Return this process's one map of a pack."""
     if (samples := open_packs.get(pack)) is None:
-        with Path(pack).open("rb") as file:
-            _hold(file)  # the map keeps a duplicate of the descriptor, and with it the lock
-            Path(pack).stat()  # raises if a sweep got the lock first
-            samples = open_packs.setdefault(pack, np.memmap(file, np.float32, "r"))
+        mapped = np.memmap(pack, SAMPLE, "r")
+        # joblib follows an array's bases to a map, and then garbles a transposed or reversed view.
+        # The trail ends at a buffer.
+        samples = np.frombuffer(mapped.data, SAMPLE).view(np.memmap)
+        samples.__array_finalize__(mapped)  # takes over the file's name and mode
+        samples = open_packs.setdefault(pack, samples)
     return samples
 
 
@@ -67,11 +67,10 @@ def find_entries(folder: Path, series: str, keys: set[str]) -> dict[str, Entry]:
     """Return the entries that a series of packs has for `keys`, each from the newest pack."""
     found: dict[str, Entry] = {}
     for pack in sorted(folder.glob(f"{series}-*.pack"), reverse=True):
-        if len(found) == len(keys):
+        if not (wanted := keys - found.keys()):
             break
-        for key, place in _read_index(pack).items():
-            if key in keys and key not in found:
-                found[key] = Entry(str(pack), *place)
+        index = _read_index(pack)
+        found |= {key: Entry(str(pack), *index[key]) for key in wanted & index.keys()}
     return found
 
 
@@ -79,25 +78,25 @@ def find_entries(folder: Path, series: str, keys: set[str]) -> dict[str, Entry]:
 def pack_writer(folder: Path, series: str) -> Iterator[Callable[[str, Bunch], Entry]]:
     """Yield a function, safe in threads, that adds a recording to a new pack under a key."""
     folder.mkdir(parents=True, exist_ok=True)
-    pack = folder / f"{series}-{time.time_ns():016x}{uuid.uuid4().hex[:16]}.pack"
+    pack = folder / f"{series}-{time.time_ns():016x}{uuid.uuid4().hex}.pack"
     index: dict[str, tuple] = {}
     turn = threading.Lock()
 
     def add(key: str, recording: Bunch) -> Entry:
         signal = recording.signal
         with turn:
-            index[key] = (file.tell() // 4, signal.shape, recording.fs, recording.channel_names)
+            start = file.tell() // SAMPLE.itemsize
+            index[key] = (start, signal.shape, recording.fs, recording.channel_names)
             file.write(signal.data)
         if signal.nbytes > 2**20:
             os.fsync(file.fileno())  # the disk works now, while other threads parse
         return Entry(str(pack), *index[key])
 
     with atomic_writer(pack) as file:
-        _hold(file)
         file.seek(HEADER.size)
         yield add
         encoded = json.dumps(index).encode()
-        encoded += b" " * (-len(encoded) % 4)
+        encoded += b" " * (-len(encoded) % SAMPLE.itemsize)  # the whole file is mapped as samples
         header = HEADER.pack(file.tell(), len(encoded), zlib.crc32(encoded))
         file.write(encoded)
         file.seek(0)
@@ -106,42 +105,27 @@ def pack_writer(folder: Path, series: str) -> Iterator[Callable[[str, Bunch], En
         pack.unlink()
 
 
-def sweep(folder: Path, used: set[str]) -> None:
-    """Note that the packs `used` were used now, and delete those that have long been unused."""
-    for pack in used:
+def sweep(folder: Path) -> None:
+    """Note that the open packs were used now, and delete those that have long been unused.
+
+    Another process that still maps one keeps its samples: the system frees them only after that.
+    """
+    for pack in open_packs.copy():
         with suppress(OSError):  # the cache may be read-only, or someone else's
             os.utime(pack)
-    now = time.time()
-    with suppress(OSError), os.scandir(folder) as items:
-        for item in items:
-            if name := OWN_NAME.fullmatch(item.name):
-                days = 1 if name["partial"] else MAX_DAYS_UNUSED
-                with suppress(OSError):
-                    if now - item.stat().st_mtime > days * DAY:
-                        _delete_unless_held(Path(item))
+    for path in folder.glob("*.pack*"):
+        if name := OWN_NAME.fullmatch(path.name):
+            with suppress(OSError):
+                unused = timedelta(seconds=time.time() - path.stat().st_mtime)
+                if unused.days >= (1 if name["partial"] else MAX_DAYS_UNUSED):
+                    path.unlink()
 
 
 def _read_index(pack: Path) -> dict[str, list]:
     """Return a pack's index; an empty one if the pack is gone, truncated or damaged."""
     with suppress(OSError, ValueError, struct.error), pack.open("rb") as file:
         offset, length, checksum = HEADER.unpack(file.read(HEADER.size))
-        if file.seek(-length, os.SEEK_END) != offset:
-            return {}
-        if zlib.crc32(encoded := file.read()) == checksum:
+        is_whole = file.seek(-length, os.SEEK_END) == offset
+        if is_whole and zlib.crc32(encoded := file.read()) == checksum:
             return json.loads(encoded)
     return {}
-
-
-def _hold(file: IO[bytes]) -> None:
-    if sys.platform != "win32":
-        with suppress(OSError):  # where there are no locks, a sweep gets none either
-            fcntl.flock(file, fcntl.LOCK_SH)
-
-
-def _delete_unless_held(path: Path) -> None:
-    if sys.platform == "win32":
-        path.unlink()  # Windows itself refuses while the file is open or mapped
-    else:
-        with path.open("r+b") as file:  # NFS locks exclusively only for a writer
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path.unlink()

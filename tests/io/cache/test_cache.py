@@ -15,10 +15,11 @@ import pytest
 from joblib.externals.loky.backend.reduction import dumps as dumps_for_worker
 from numpy.testing import assert_array_equal
 
+from sktoolwear import CutSegmenter
 from sktoolwear.datasets import load_folder, slice_recordings
 from sktoolwear.io.cache import _files as _cache
 
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs flock or resource limits")
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files or resource limits")
 
 
 @pytest.fixture(autouse=True)
@@ -94,21 +95,23 @@ def test_workers_read_the_first_result_after_a_subset_and_a_reload(tmp_path, cac
     root = write(tmp_path / "data", range(60))
     first, before = load(root), contents(cache)
     # Threads may finish in any order.
-    monkeypatch.setattr(_cache, "map_threads", lambda f, items: [f(i) for i in items[::-1]])
+    monkeypatch.setattr(_cache, "map_threads", lambda f, items: [f(i) for i in items[::-1]][::-1])
     for numbers in ([3, 17, 20, 41, 59], range(60), range(59, -1, -1)):
         assert levels_in_workers(load(root, numbers)) == list(numbers)
         assert levels_in_workers(first) == list(range(60))
         assert contents(cache) == before
 
 
+@posix
 def test_two_processes_on_one_uncached_folder(root, cache, tmp_path):
     code = """
 def backwards(function, items):
     print("parsing", flush=True), input()
-    return [function(item) for item in items[::-1]]
+    return [function(item) for item in items[::-1]][::-1]
 _cache.map_threads = backwards
 cuts = load_folder(sys.argv[1], fs=1000)
 print([int(cut[0, 0]) for cut in cuts.data], flush=True), input()
+print([int(cut[-1, -1]) for cut in cuts.data])
 """
     with start(code, root) as other:
         assert other.stdout.readline() == "parsing\n"
@@ -117,13 +120,12 @@ print([int(cut[0, 0]) for cut in cuts.data], flush=True), input()
         assert other.stdout.readline() == "[0, 1, 2, 3, 4, 5]\n"
         assert levels_in_workers(cuts) == list(range(6))
 
-        # Each process's result protects its own pack from the other's sweep.
-        del cuts
+        # The other's result outlives its pack, which this process takes for unused.
         grow_old(cache)
-        others, before = min(cache.iterdir()), set(cache.iterdir())
+        before = set(cache.iterdir())
         load(write(tmp_path / "unrelated", [0]))
-        assert before & set(cache.iterdir()) == {others}
-        other.communicate("\n")
+        assert before & set(cache.iterdir()) == {Path(cuts.data[0].filename)}
+        assert other.communicate("\n")[0] == "[0, 1, 2, 3, 4, 5]\n"
 
 
 def test_adding_a_file_costs_one_file(root, cache, parsed):
@@ -236,7 +238,7 @@ def test_failed_loads_leave_nothing(root, cache, monkeypatch):
     assert not contents(cache)
 
 
-def test_a_partial_pack_goes_once_its_writer_is_killed(root, cache):
+def test_a_partial_pack_goes_a_day_after_its_last_write(root, cache):
     code = """
 _cache.map_threads = lambda *_: (print("parsing", flush=True), input())
 load_folder(sys.argv[1], fs=1000)
@@ -244,10 +246,11 @@ load_folder(sys.argv[1], fs=1000)
     with start(code, root) as other:
         assert other.stdout.readline() == "parsing\n"
         (partial,) = cache.iterdir()
-        grow_old(cache, days=2)
+        grow_old(cache, days=0.9)
         load(root)
         assert partial.exists()
         other.kill()
+    grow_old(cache, days=1.1)
     load(root)
     assert not partial.exists()
 
@@ -259,7 +262,6 @@ def test_only_our_own_unused_files_go_by_age(root, cache):
         (cache / name).touch()
     staying = set(cache.iterdir())
     load(root, fs=3)
-    (cache / f"{'a' * 16}-{'0' * 16}.f32").touch()
     everything = set(cache.iterdir())
     for days, expected in [(29, everything), (31, staying)]:
         grow_old(cache, days)
@@ -270,22 +272,17 @@ def test_only_our_own_unused_files_go_by_age(root, cache):
     assert levels_in_workers(live) == list(range(6))
 
 
-@posix
-def test_a_pack_swept_between_opening_and_locking(root, cache, monkeypatch):
-    import fcntl
+def test_a_pack_that_is_deleted_during_a_load(root, cache, monkeypatch):
+    find = _cache.find_entries
+
+    def find_then_delete(*arguments):
+        entries = find(*arguments)
+        shutil.rmtree(cache)
+        return entries
 
     load(root)
-    (pack,), flock = cache.iterdir(), fcntl.flock
-    monkeypatch.setattr(fcntl, "flock", lambda *a: (pack.unlink(missing_ok=True), flock(*a)))
-    assert all(Path(cut.filename).exists() for cut in load(root).data)
-
-
-def test_unrelated_packs_are_not_opened(root, cache, monkeypatch):
-    load(root, fs=1)
-    (unrelated,), opened, real = cache.iterdir(), [], Path.open
-    monkeypatch.setattr(Path, "open", lambda p, *a, **k: opened.append(p) or real(p, *a, **k))
-    load(root, fs=2)
-    assert unrelated not in opened
+    monkeypatch.setattr(_cache, "find_entries", find_then_delete)
+    assert levels(load(root).data) == list(range(6))
 
 
 @posix
@@ -354,10 +351,21 @@ def test_workers_get_references_and_pickles_get_samples(root, cache, tmp_path, s
         assert {(cut.fs, cut.channel_names[1].source) for cut in cells(one)} == {(1000, "ch1")}
 
 
+@pytest.mark.parametrize("key", ["data", "frame"])
+def test_workers_get_references_to_a_segmenters_views(tmp_path, key):
+    cuts = load(write(tmp_path / "data", range(2), n_times=50_000))
+    steady = CutSegmenter(cuts.fs, duration=None).fit_transform(cuts[key])
+    (returned,) = in_workers(lambda received: received, steady)
+    for one, sent, cut in zip(cells(returned), cells(steady), cuts.data, strict=True):
+        assert np.shares_memory(one, cut)
+        assert_array_equal(one, sent)
+        assert len(one.origins) == len(sent.origins) == 1
+
+
 def test_workers_get_what_a_cut_has_become(root):
     cut = load(root).data[1]
     changed = [cut.copy(), cut * 2, cut.astype(float), cut.T, cut.view(np.int32), cut[::-1, ::3]]
-    changed += [cut[:].T, cut[[1, 0]]]
+    changed += [cut[:].T, cut[[1, 0]], np.asarray(cut).T, np.asarray(cut)[::-1, ::-1]]
     changed[0][:] = 5
     assert cut[:, ::2].fs is None
     column = pd.Series([None, *changed], dtype=object)
@@ -373,7 +381,8 @@ def test_workers_get_copies_once_the_cache_is_cleared_by_hand(root, cache):
     assert levels_in_workers(cuts) == list(range(6))
 
 
-def test_other_frames_reach_workers_as_ever():
+def test_other_frames_reach_workers_as_ever(root):
+    load(root)
     frame = pd.DataFrame([[1, "a", [2]]], columns=["x", "x", "y"], index=["row"])
     frame.attrs["unit"] = "mm"
     returned = pickle.loads(dumps_for_worker(frame))
@@ -381,22 +390,13 @@ def test_other_frames_reach_workers_as_ever():
     assert returned.attrs == frame.attrs
 
 
-def test_dask_workers_on_this_machine_read_from_the_cache(root):
+def test_dask_workers_get_the_cuts(root):
     from distributed import Client
-    from distributed.protocol import dumps, to_serialize
-
-    def look(cells):
-        return [(int(cut[0, 0]), isinstance(cut, np.memmap)) for cut in cells]
-
-    def is_sent_whole(cuts):
-        parts = dumps({"cuts": to_serialize(cuts.frame)})
-        return sum(memoryview(part).nbytes for part in parts) > 5 * signal(0).nbytes
 
     cuts = load(root)
-    assert is_sent_whole(cuts)
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with Client(n_workers=1, **options), joblib.parallel_config(backend="dask"):
-        assert not is_sent_whole(cuts)
-        seen = in_workers(look, cuts.data, cuts.frame["signal"])
-        assert len(pickle.dumps(cuts.frame)) > 6 * signal(0).nbytes
-    assert seen == [[(level, True) for level in range(6)]] * 2
+    with (
+        Client(n_workers=1, **options),
+        joblib.parallel_config(backend="dask", scatter=[cuts.data]),
+    ):
+        assert levels_in_workers(cuts) == list(range(6))
