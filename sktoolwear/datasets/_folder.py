@@ -1,10 +1,12 @@
 """Load a folder of recordings and a table of labels."""
 
+import math
 import re
 import warnings
-from collections import Counter
+from itertools import compress
 from os import PathLike
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -13,28 +15,17 @@ from sklearn.utils import Bunch
 
 from .. import WearStager
 from .._core.compat import StrOptions, validate_params
+from .._core.reading import RATE_TOLERANCE
 from .._core.recording import ChannelName
-from ..io._columns import Options, Rate
-from ..io._units import unit_factor
 from ..io.cache import read_cached
-from ..io.labels import (
-    Labels,
-    check_columns,
-    check_lives,
-    find_recordings,
-    is_label_table,
-    match_files,
-    numbers_in,
-    numbers_or_text,
-    read_labels,
-    trace_lives,
-    unlisted_files,
-)
+from ..io.labels import list_cuts
 from ._bunch import make_bunch
 from ._problems import MAX_LISTED, raise_problems
 
 # Running in ends near 0.1 mm, and ISO 3685 and ISO 8688 end a tool's life at 0.3 mm.
 DEFAULT_THRESHOLDS = (0.1, 0.3)
+# An end that was rounded up to the millisecond is still the recording's end.
+ROUNDING_SECONDS = 1e-3
 
 
 @validate_params(
@@ -130,82 +121,76 @@ def load_folder(
     >>> from sktoolwear.datasets import load_folder
     >>> cuts = load_folder("recordings", "wear.xlsx", wear_unit="um")  # doctest: +SKIP
     """
-    root, named = Path(path), check_columns(columns)
-    if wear_unit:
-        unit_factor(wear_unit, "length")  # refuses an unknown one
-    files = find_recordings(root)
-    table_problems: list[str] = []
-    row_problems: list[str] = []
-    if labels is None:
-        files = [file for file in files if not is_label_table(root / file, named)]
-        files.sort(key=lambda file: numbers_in(file.rpartition(".")[0]))
-        rows = pd.DataFrame({"file": files, "sheet": ""}, files)
-        table = Labels(rows, rows[[]], rows[[]])
-    else:
-        if not isinstance(labels, pd.DataFrame):
-            labels = Path(labels) if Path(labels).exists() else root / labels
-            files = [file for file in files if not labels.samefile(root / file)]
-        table = read_labels(labels, named, wear_unit, encoding, table_problems)
-        rows = table.roles.assign(file=match_files(table.roles, files, root, named, row_problems))
-        table = Labels(*(part[rows["file"].notna()] for part in table._replace(roles=rows)))
-    if rows.empty:
-        raise ValueError(f"Found no cuts: {root} has no recordings, or the labels have no rows.")
-    rows = table.roles
-    row_problems += _check_rows(rows)
-    paths = {file: root / file for file in dict.fromkeys(rows["file"])}
-    strays = [
-        f"{root / file} has no row. Add one, with the wear empty if unknown, or pass "
-        'unlisted="ignore".'
-        for file in (unlisted_files(files, [*paths], root, named) if unlisted == "error" else [])
-    ]
-    # Lives come from every row, so that a skipped file moves no other cut's age.
-    life_problems: list[str] = []
-    if not (table_problems or row_problems):
-        lives = trace_lives(table, root.name, named, wear_reduce, life_problems)
-        if restarts == "error" and not life_problems:
-            check_lives(lives, rows["file"], life_problems)
-
-    options = Options(
-        channels, fs, variable, time_column, time_unit, encoding, separator, decimal, skip_rows
+    root = Path(path)
+    listed = list_cuts(
+        root,
+        labels,
+        columns=columns,
+        encoding=encoding,
+        wear_unit=wear_unit,
+        wear_reduce=wear_reduce,
+        unlisted=unlisted,
+        restarts=restarts,
     )
-    recordings, skipped = read_cached(root, list(paths.values()), progress, **vars(options))
+    files = [root / file for file in listed.rows["file"]]
+    recordings, skipped = read_cached(
+        root,
+        files,
+        progress,
+        channels=channels,
+        fs=fs,
+        variable=variable,
+        time_column=time_column,
+        time_unit=time_unit,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        skip_rows=skip_rows,
+    )
+    if not recordings:
+        raise_problems(root, listed.problems, listed.unlisted, list(skipped.values()))
     if re.search(r"[*?\[]", " ".join(map(str, np.ravel(variable)))):
         _unnumber_channels(recordings)
+
     rate, names = _common_format(recordings, skipped)
-    file_problems = list(skipped.values()) if on_error == "error" or not recordings else []
-    if recordings and not rate:
+    file_problems = list(skipped.values()) if on_error == "error" else []
+    if not rate:
         file_problems.append("The files carry no sampling rate. Pass fs.")
-    if recordings and channel_names is not None:
+    if channel_names is not None:
         if len(channel_names) != len(names):
             file_problems.append(
                 f"channel_names has {len(channel_names)} names for {len(names)} channels."
             )
         names = list(map(ChannelName, channel_names, names))
 
-    kept = np.array([paths[file] not in skipped for file in rows["file"]], dtype=bool)
+    # The ages came from every row, so a skipped file moves no other cut's.
+    is_kept = [file not in skipped for file in files]
+    files = list(compress(files, is_kept))
+    rows = listed.rows[is_kept].to_dict("index")
     data = [
-        _excerpt(row, cut, recordings[paths[cut["file"]]].signal, rate, row_problems)
-        for row, cut in zip(rows.index[kept], rows[kept].to_dict("records"), strict=True)
+        _excerpt(recordings[file].signal, rate, row, rows[row], listed.problems)
+        for file, row in zip(files, rows, strict=True)
         if rate
     ]
-    raise_problems(root, table_problems, row_problems, life_problems, strays, file_problems)
+    raise_problems(root, listed.problems, listed.unlisted, file_problems)
     if skipped:
         reasons = list(skipped.values())[:MAX_LISTED]
         summary = f"Left out {len(skipped)} file(s), which the result's `skipped` lists:"
         warnings.warn("\n- ".join([summary, *reasons]), stacklevel=3)
 
-    wear = lives["wear"].to_numpy()[kept]
-    target = numbers_or_text(rows["class"])[kept] if "class" in rows else None
+    lives = listed.lives[is_kept]
+    wear = lives.pop("wear").to_numpy(copy=True)
+    target = None if listed.classes is None else listed.classes[is_kept]
     return make_bunch(
         data,
-        lives[kept].drop(columns="wear"),
+        lives,
         wear=wear,
         target=target,
         thresholds=_thresholds(thresholds, wear) if target is None else None,
         fs=rate,
         channel_names=names,
         description=f"{len(data)} cuts from the folder {root.name}.",
-        files=[paths[file] for file in rows["file"][kept]],
+        files=files,
         skipped=skipped,
     )
 
@@ -219,31 +204,30 @@ def _thresholds(thresholds: Any, wear: np.ndarray) -> Any:
 
 def _unnumber_channels(recordings: dict[Path, Bunch]) -> None:
     """Write * for a file's own number in its channels' names, as in X097_DE and X098_DE."""
+    split = {
+        file: [re.split(r"(\d+)", name) for name in one.channel_names]
+        for file, one in recordings.items()
+    }
     # A file's number has the same place in all its channels, and is not in all the files.
-    numbers = [
-        set.intersection(*(set(enumerate(re.split(r"(\d+)", name))) for name in one.channel_names))
-        for one in recordings.values()
+    in_all_channels = [
+        set.intersection(*map(set, map(enumerate, names))) for names in split.values()
     ]
-    shared = set.intersection(*numbers) if numbers else set()
-    for one, parts in zip(recordings.values(), numbers, strict=True):
-        if places := [place for place, text in parts - shared if text.isdecimal()]:
-            place = min(places)
-            split = [re.split(r"(\d+)", name) for name in one.channel_names]
-            one.channel_names = [
-                "".join([*name[:place], "*", *name[place + 1 :]]) for name in split
-            ]
+    in_all_files = set.intersection(*in_all_channels)
+    for (file, names), parts in zip(split.items(), in_all_channels, strict=True):
+        if places := [place for place, text in parts - in_all_files if text.isdecimal()]:
+            for name in names:
+                name[min(places)] = "*"
+            recordings[file].channel_names = list(map("".join, names))
 
 
 def _common_format(
     recordings: dict[Path, Bunch], problems: dict[Path, str]
 ) -> tuple[float, list[str]]:
     """Return the rate and the channels of most files, and note how each other file differs."""
-    rates = Counter(one.fs for one in recordings.values() if one.fs)
-    namings = Counter(tuple(one.channel_names) for one in recordings.values())
-    rate = max(rates, key=rates.__getitem__, default=0.0)
-    names = list(max(namings, key=namings.__getitem__, default=()))
+    rate = mode([one.fs for one in recordings.values() if one.fs] or [0])
+    names = list(mode(tuple(one.channel_names) for one in recordings.values()))
     for file, one in recordings.items():
-        if rate and not (one.fs and Rate(one.fs).agrees_with(Rate(rate))):
+        if not math.isclose(one.fs or 0, rate, rel_tol=RATE_TOLERANCE):
             problems[file] = (
                 f"{file} has {f'a rate of {one.fs:g} Hz' if one.fs else 'no rate'}, and most files "
                 f"{rate:g} Hz. Load each rate on its own, or pass fs for files with none."
@@ -256,37 +240,16 @@ def _common_format(
     return rate, names
 
 
-def _check_rows(table: pd.DataFrame) -> list[str]:
-    identity = [name for name in ("file", "start", "end") if name in table]
-    problems = [
-        f"{row} is a duplicate: an earlier row also labels {file}. Delete one, or give each its "
-        "own start and end."
-        for row, file in table["file"][table.duplicated(identity)].items()
-    ]
-    for name in ("tool", "age"):
-        if name in table:
-            empty = table[name].isna() | table[name].eq("")
-            problems += [f"{row} has no {name}. Fill it in." for row in table.index[empty]]
-    tools = pd.Series(table.get("tool", []), dtype=str).dropna().drop_duplicates()
-    if (alike := tools[tools.str.casefold().duplicated(keep=False)]).size:
-        problems.append(f"The tools {list(alike)} differ only in letter case. Spell each one way.")
-    return problems
-
-
-def _excerpt(row: str, cut: dict, signal: np.ndarray, fs: float, problems: list[str]) -> np.ndarray:
+def _excerpt(signal: np.ndarray, fs: float, row: str, cut: dict, problems: list[str]) -> np.ndarray:
+    """Return the samples from a cut's ``start`` to its ``end``. Either may be absent or NaN."""
     length = signal.shape[1] / fs
-    start, end = (
-        np.nan_to_num(cut.get("start", 0)),
-        np.nan_to_num(cut.get("end", length), nan=length),
-    )
-    # An end that was rounded up to the millisecond is still the recording's end.
-    if (
-        not 0 <= round(start * fs) < round(end * fs)
-        or start >= length
-        or end > length + 1e-3 + 1 / fs
-    ):
+    start = np.nan_to_num(cut.get("start", 0))
+    end = np.nan_to_num(cut.get("end", length), nan=length)
+    first = round(start * fs)
+    stop = round(end * fs)
+    if not 0 <= first < min(stop, signal.shape[1]) or end > length + ROUNDING_SECONDS + 1 / fs:
         problems.append(
             f"{row} runs from {start:g} s to {end:g} s, but {cut['file']} lasts {length:g} s. "
             "Correct start and end."
         )
-    return signal[:, round(start * fs) : round(end * fs)]
+    return signal[:, first:stop]

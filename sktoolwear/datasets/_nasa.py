@@ -68,12 +68,8 @@ def load_nasa_milling(
     names = [CHANNELS[index] for index in select_channels(channels, CHANNELS, "The NASA data")]
     source = Path(path or pooch.retrieve(URL, CHECKSUM, "nasa-milling.zip", cache_folder()))
     runs = _read_runs(source / "mill.mat" if source.is_dir() else source)
-    sound = [
-        len(run["smcAC"]) == N_TIMES
-        and all(np.abs(run[name]).max() < MAX_VOLTS for name in CHANNELS)
-        for _, run in runs.iterrows()
-    ]
-    runs = runs[np.array(sound) & (runs["VB"].notna() | include_unlabelled)]
+    is_sound = runs[list(CHANNELS)].map(_is_sound).all(axis=1)
+    runs = runs[is_sound & (runs["VB"].notna() | include_unlabelled)]
     wear = runs["VB"].to_numpy(dtype=float, copy=True)
     return make_bunch(
         np.array(runs[names].to_numpy().tolist(), dtype=np.float32),
@@ -84,6 +80,10 @@ def load_nasa_milling(
         channel_names=names,
         description=DESCRIPTION,
     )
+
+
+def _is_sound(samples: np.ndarray) -> bool:
+    return len(samples) == N_TIMES and np.abs(samples).max() < MAX_VOLTS
 
 
 def _read_runs(path: Path) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The PHM Society's 2010 milling data."""
 
 import re
+from itertools import repeat
 from os import PathLike
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from ._bunch import make_bunch
 from ._problems import raise_problems
 
 CHANNELS = ("force_x", "force_y", "force_z", "vibration_x", "vibration_y", "vibration_z", "ae_rms")
-RPM, N_TEETH = 10_400, 3
+RPM = 10_400
+N_TEETH = 3
 FS = 50_000.0
 FIRST_CUTS_OF_STAGES = (51, 176)
 
@@ -77,9 +79,8 @@ def load_phm2010(
             "c1/c1_wear.csv and c1/c1/c_1_001.csv, which the PHM Society offers."
         )
     keys = sorted(key for key in cuts if key[0] in tools)
-    recordings, problems = read_cached(
-        root, [cuts[key] for key in keys], progress, time_column=None
-    )
+    files = [cuts[key] for key in keys]
+    recordings, problems = read_cached(root, files, progress, time_column=None)
     widths = [
         f"{file} has {len(recording.signal)} columns; a PHM2010 cut has 7."
         for file, recording in recordings.items()
@@ -87,15 +88,14 @@ def load_phm2010(
     ]
     raise_problems(root, list(problems.values()), widths)
 
-    readings: dict[tuple[str, int], float] = {}
+    readings: dict[tuple[str, float], float] = {}
     for tool in set(tools) & set(wear_files):
         number, *flutes = read_signal(wear_files[tool], time_column=None).signal.astype(float)
-        readings |= {
-            (tool, int(n)): w for n, w in zip(number, np.mean(flutes, axis=0), strict=True)
-        }
+        own = zip(repeat(tool), number)
+        readings.update(zip(own, np.mean(flutes, axis=0), strict=True))
     table = pd.DataFrame(keys, columns=["tool", "age"]).astype({"age": float})
     return make_bunch(
-        [recordings[cuts[key]].signal for key in keys],
+        [recordings[file].signal for file in files],
         table,
         wear=np.array([readings.get(key, np.nan) for key in keys]) / 1000,
         target=np.digitize(table["age"], FIRST_CUTS_OF_STAGES) if thresholds is None else None,

@@ -1,49 +1,26 @@
 """A simulator of milling cutters' lives."""
 
+import math
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.signal import iirpeak, lfilter
 from sklearn.utils import Bunch, check_random_state
 
-from .._core.checks import COUNT, POSITIVE, select_channels
+from .._core.checks import COUNT, POSITIVE
 from .._core.compat import Interval, validate_params
 from .._core.resources import check_fits_in_memory, map_threads
-from .._core.tables import object_series
 from ._bunch import make_bunch
+from ._cutter import Cutter
+from ._faults import SENSOR_FAULTS, fault_table, plan_faults, spoil
 from ._phm2010 import CHANNELS, N_TEETH, RPM
 
 THRESHOLDS = (0.085, 0.13)
-
-# Each channel's mean and spread at these wear values, near those of the PHM2010 recordings.
-WEAR_KNOTS = (0.04, 0.09, 0.11, 0.2)
-MEANS = np.array(
-    [[2, 5, 11, 19], [2.3, 4.4, 6, 8], [1.2, 4.3, 6, 11], *np.zeros((3, 4)), [0.07, 0.1, 0.12, 0.2]]
-)
-SPREADS = np.array(
-    [
-        [2.4, 3.8, 15, 47],
-        [4.4, 6.7, 8.5, 15],
-        [2.7, 7, 16, 28],
-        [0.085, 0.095, 0.14, 0.24],
-        [0.09, 0.1, 0.16, 0.27],
-        [0.095, 0.11, 0.16, 0.3],
-        [0.02, 0.028, 0.03, 0.043],
-    ]
-)
-
+BROKEN_LOAD = 1.6
 # Each condition's usual value, and the powers of it with which the forces and the wear rate grow.
 CONDITIONS = {"feed": (0.05, 0.75, 0.3), "depth": (0.2, 1.0, 0.2), "rpm": (RPM, 0.0, 1.0)}
-
-SENSOR_FAULTS = ("dead", "stuck", "clipped", "spiked", "other unit")
-TOOL_FAULTS = ("breakage", "chipped")
-BROKEN_LOAD, CHIPPED_RUN_OUT = 1.6, 0.6
-CLIPPED_QUANTILE, SPIKE_SPREADS, UNIT_FACTOR = 0.1, 50, 1000
-# Each cut's faults, with the channels that they spoil.
-Plan = list[list[tuple[str, list[int]]]]
 
 DESCRIPTION = """\
 Simulated milling with a three-flute cutter at 10,400 rpm, with the seven channels of the PHM2010
@@ -119,52 +96,56 @@ def make_milling(
     >>> cuts.faults["fault"].tolist()
     ['dead', '', 'breakage', 'breakage']
     """
-    shape = (n_tools * n_cuts, len(CHANNELS), max(16, round(fs * duration)))
-    check_fits_in_memory(int(np.prod(shape, dtype=float)), "The simulated data")
-    rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+    n_rows = n_tools * n_cuts
+    n_times = max(16, round(fs * duration))
+    shape = (n_rows, len(CHANNELS), n_times)
+    check_fits_in_memory(math.prod(map(int, shape)), "The simulated data")
+    planned = plan_faults(faults or {}, n_tools, n_cuts)
     columns = {name: _per_cut(name, v, n_tools, n_cuts) for name, v in (conditions or {}).items()}
-    load, pace = np.ones((2, shape[0]))
+    load, pace = np.ones((2, n_rows))
     for name, values in columns.items():
         usual, load_power, pace_power = CONDITIONS[name]
         load *= (values / usual) ** load_power
         pace *= (values / usual) ** pace_power
-    speeds = columns.get("rpm", np.full(shape[0], RPM))
-    planned = _plan(faults or {}, n_tools, n_cuts)
-    tools = [_Tool(rng, own) for own in pace.reshape(n_tools, n_cuts)]
-    wear = np.concatenate([tool.wear for tool in tools])
+    speeds = columns.get("rpm", np.full(n_rows, RPM))
+
+    rng = np.random.default_rng(check_random_state(random_state).randint(2**31))
+    cutters = [Cutter(rng, own) for own in pace.reshape(n_tools, n_cuts)]
+    wear = np.concatenate([cutter.wear for cutter in cutters])
+    tool, earlier_cuts = np.divmod(np.arange(n_rows), n_cuts)
     # The start and end of the entry, then of the exit.
-    shares = rng.uniform([0.04, 0.12, 0.82, 0.92], [0.08, 0.18, 0.88, 0.96], (shape[0], 4))
-    corners = (shares * shape[2]).astype(int)
-    data, generators = np.empty(shape, np.float32), rng.spawn(shape[0])
+    shares = rng.uniform([0.04, 0.12, 0.82, 0.92], [0.08, 0.18, 0.88, 0.96], (n_rows, 4))
+    corners = (shares * n_times).astype(int)
+    generators = rng.spawn(n_rows)  # one a cut, so that threads may finish in any order
+    times = np.arange(n_times)
+    data = np.empty(shape, np.float32)
 
     def record(row: int) -> None:
-        times, own = np.arange(shape[2]), dict(planned[row])
-        engagement = np.interp(times, corners[row], [0, 1, 1, 0]) * ("no cut" not in own)
-        overload = np.ones(shape[2])
+        own = dict(planned[row])
+        overload = np.ones(n_times)
         if "breakage" in own:
-            was_broken = row % n_cuts > 0 and "breakage" in dict(planned[row - 1])
-            overload[0 if was_broken else shape[2] // 2 :] = BROKEN_LOAD
-        data[row] = tools[row // n_cuts].cut(
+            was_broken = earlier_cuts[row] and "breakage" in dict(planned[row - 1])
+            overload[0 if was_broken else n_times // 2 :] = BROKEN_LOAD
+        data[row] = cutters[tool[row]].record(
             wear[row],
-            engagement,
-            speeds[row] / 60 * times / fs,
-            fs,
             generators[row],
+            fs=fs,
+            turns=speeds[row] / 60 * times / fs,
+            engagement=np.interp(times, corners[row], [0, 1, 1, 0]) * ("no cut" not in own),
             load=load[row] * overload,
             is_chipped="chipped" in own,
         )
         for fault, channels in planned[row]:
             if fault in SENSOR_FAULTS:
-                data[row, channels] = _spoil(data[row, channels], fault)
+                data[row, channels] = spoil(data[row, channels], fault)
 
-    map_threads(record, range(shape[0]))
-    tool, age = np.divmod(np.arange(shape[0]), n_cuts)
+    map_threads(record, range(n_rows))
     extra: dict[str, Any] = {"conditions": list(columns)} if columns else {}
     if faults is not None:
-        extra["faults"] = _truth(planned)
+        extra["faults"] = fault_table(planned)
     return make_bunch(
         data,
-        pd.DataFrame({"tool": tool, "age": age + 1.0, **columns}),
+        pd.DataFrame({"tool": tool, "age": earlier_cuts + 1.0, **columns}),
         wear=wear,
         thresholds=THRESHOLDS,
         fs=float(fs),
@@ -180,108 +161,11 @@ def make_milling(
 def _per_cut(name: str, given: Any, n_tools: int, n_cuts: int) -> np.ndarray:
     if name not in CONDITIONS:
         raise ValueError(f"conditions has {name!r}. Choose from {list(CONDITIONS)}.")
-    values, n_rows = np.ravel(given).astype(float), n_tools * n_cuts
+    values = np.ravel(given).astype(float)
+    n_rows = n_tools * n_cuts
     if len(values) not in (1, n_tools, n_rows) or not (np.isfinite(values) & (values > 0)).all():
         raise ValueError(
             f"The condition {name!r} takes positive numbers: one, one for each of the {n_tools} "
             f"tools, or one for each of the {n_rows} cuts; got {given!r}."
         )
     return values.repeat(n_rows // len(values))
-
-
-def _plan(faults: Mapping[int | range, Any], n_tools: int, n_cuts: int) -> Plan:
-    planned: Plan = [[] for _ in range(n_tools * n_cuts)]
-    for where, what in faults.items():
-        fault, given = (what, None) if isinstance(what, str) else what
-        if fault not in (known := [*SENSOR_FAULTS, "no cut", *TOOL_FAULTS]):
-            raise ValueError(f"faults has {fault!r}. Choose from {known}.")
-        channels = select_channels(given, CHANNELS, "The simulator")
-        rows = set(where) if isinstance(where, range) else {where}
-        if not rows <= set(range(len(planned))):
-            raise ValueError(f"faults names {where!r}, but the rows are 0 to {len(planned) - 1}.")
-        if fault in TOOL_FAULTS:
-            rows = {later for row in rows for later in range(row, (row // n_cuts + 1) * n_cuts)}
-        for row in rows:
-            planned[row].append((fault, channels if fault in SENSOR_FAULTS else []))
-    return planned
-
-
-def _truth(planned: Plan) -> pd.DataFrame:
-    spoilt = [sorted({index for _, channels in own for index in channels}) for own in planned]
-    return pd.DataFrame(
-        {
-            "fault": [", ".join(dict(own)) for own in planned],
-            "channels": object_series([[CHANNELS[index] for index in own] for own in spoilt]),
-        }
-    )
-
-
-def _spoil(channels: np.ndarray, fault: str) -> np.ndarray:
-    """Return what faulty sensors would have recorded. `channels` may be overwritten."""
-    middle = channels.shape[1] // 2
-    match fault:
-        case "dead":
-            channels[:] = 0
-        case "stuck":
-            channels[:] = channels[:, [middle]]
-        case "clipped":
-            shares = [CLIPPED_QUANTILE, 1 - CLIPPED_QUANTILE]
-            return channels.clip(*np.quantile(channels, shares, axis=1, keepdims=True))
-        case "spiked":
-            channels[:, middle : middle + 3] += SPIKE_SPREADS * channels.std(axis=1, keepdims=True)
-        case "other unit":
-            channels /= UNIT_FACTOR
-    return channels
-
-
-class _Tool:
-    """One cutter and its set-up."""
-
-    def __init__(self, rng: np.random.Generator, pace: np.ndarray) -> None:
-        life = pace.cumsum() / len(pace) * rng.uniform(0.85, 1.1)
-        run_in = rng.uniform(0.045, 0.06) * (1 - np.exp(-life / 0.12))
-        self.wear = (
-            0.03 + run_in + rng.uniform(0.04, 0.06) * life + rng.uniform(0.05, 0.1) * life**4
-        )
-        self.gains = rng.lognormal(0, 0.2, len(CHANNELS))
-        self.run_out = rng.uniform(0.05, 0.25)
-        self.resonance = rng.uniform(1900, 2500)
-        # A chipped or coated edge loads the machine as if it were more or less worn.
-        self.apparent_wear = rng.lognormal(0, 0.06)
-
-    def cut(
-        self,
-        wear: float,
-        engagement: np.ndarray,
-        turns: np.ndarray,
-        fs: float,
-        rng: np.random.Generator,
-        *,
-        load: np.ndarray,
-        is_chipped: bool,
-    ) -> np.ndarray:
-        """Return one recording. The arrays have a value for each sample."""
-        apparent = wear * self.apparent_wear * rng.lognormal(0, 0.03)
-        mean, spread = (
-            self.gains * [np.interp(apparent, WEAR_KNOTS, row) for row in table]
-            for table in (MEANS, SPREADS)
-        )
-        turn = 2 * np.pi * (turns + rng.random())
-        turn = (turn % (2 * np.pi)).astype(np.float32)
-        teeth = np.sin(N_TEETH * turn + np.array([[0], [1.2], [2.1]], np.float32)).clip(0) ** 2
-        run_out = self.run_out + CHIPPED_RUN_OUT * is_chipped
-        pulses = teeth * (1 + np.float32(run_out) * np.cos(turn))
-        pulses = (pulses - 0.25) / 0.354
-
-        signal = rng.standard_normal((len(CHANNELS), len(engagement)), dtype=np.float32)
-        idle_noise = 0.08 * SPREADS[:, :1] * rng.standard_normal(signal.shape, dtype=np.float32)
-        ringing = lfilter(*iirpeak(min(self.resonance, 0.35 * fs), 6, fs), signal[3:6])
-        signal[3:6] = 0.8 * ringing / ringing.std() + 0.4 * signal[3:6] + 0.45 * pulses
-        signal[:3] = pulses + 0.2 * signal[:3]
-        signal[6] = 0.7 * pulses[0] + 0.7 * np.abs(signal[6])
-        signal = engagement * (mean[:, None] + spread[:, None] * signal)
-        signal[:3] *= load
-        signal[3:] *= np.sqrt(load)
-        signal += idle_noise
-        signal[6] = np.abs(signal[6])
-        return signal

@@ -1,7 +1,6 @@
 """Make rows of long recordings."""
 
 import numpy as np
-import pandas as pd
 from sklearn.utils import Bunch
 
 from ._bunch import make_bunch
@@ -47,12 +46,12 @@ def slice_recordings(cuts: Bunch, duration: float, *, age_per_second: float | No
             f"{lengths.argmin()}, which lasts {lengths.min() / cuts.fs:g} s."
         )
     recording = np.repeat(np.arange(len(lengths)), lengths // size)
-    samples_left = (
-        size * pd.Series(recording).groupby(recording).cumcount(ascending=False).to_numpy()
-    )
+    slices_left = np.concatenate([np.arange(count)[::-1] for count in lengths // size])
+    samples_left = size * slices_left
     ends = lengths[recording] - samples_left
 
     frame = cuts.frame.drop(columns="signal").reset_index(drop=True)
+    # The age that a sample adds, for each recording.
     pace = np.full(len(frame), (age_per_second or 0) / cuts.fs)
     if age_per_second is None:
         earlier = frame.sort_values("age").groupby("tool")["age"].shift(fill_value=0)
@@ -62,10 +61,12 @@ def slice_recordings(cuts: Bunch, duration: float, *, age_per_second: float | No
 
     wear = np.full(len(table), np.nan)
     readings = frame.assign(wear=cuts.wear).dropna(subset="wear").sort_values("age")
-    rows_of, ages = table.groupby("tool", observed=True).indices, table["age"].to_numpy()
+    rows_of = table.groupby("tool", observed=True).indices
+    ages = table["age"].to_numpy()
     for tool, read in readings.groupby("tool", observed=True):
-        known = np.r_[0, read["age"]], np.r_[0, read["wear"]]
-        wear[rows_of[tool]] = np.interp(ages[rows_of[tool]], *known, right=np.nan)
+        own = rows_of[tool]
+        # A new tool has no wear.
+        wear[own] = np.interp(ages[own], [0, *read["age"]], [0, *read["wear"]], right=np.nan)
     was_read = cuts.get("measured", ~np.isnan(cuts.wear))
     measured = (samples_left == 0) & was_read[recording]
     wear[measured] = cuts.wear[recording[measured]]

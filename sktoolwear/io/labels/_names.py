@@ -28,8 +28,8 @@ class UnclearDates(UnclearOrder):
     """The names differ by a date that may begin with the day, the month or the year."""
 
 
-def cut_numbers(names: list[str]) -> list[int] | None:
-    """Return each cut's own number, or None if `numbers_in` gives no more than their order.
+def cut_numbers(names: list[str]) -> list[int]:
+    """Return each cut's own number, or an empty list if the names give only an order.
 
     `names` are the paths of one tool's files, without extensions.
     """
@@ -38,8 +38,9 @@ def cut_numbers(names: list[str]) -> list[int] | None:
         return named
     rows = [numbers_in(SETTING.sub("", STAMP.sub(" ", name))) for name in names]
     if len(names) == 1:
-        return rows[0][-1:] if names[0][-1].isdigit() and rows[0] else None
+        return rows[0][-1:] if names[0][-1].isdigit() else []
 
+    # A column holds each name's first number, or each one's second, and so on.
     varying = [list(column) for column in zip_longest(*rows) if len(set(column)) > 1]
     unique = [column for column in varying if len(set(column) - {None}) == len(names)]
     counters = [column for column in unique if is_consecutive(column)]
@@ -49,8 +50,7 @@ def cut_numbers(names: list[str]) -> list[int] | None:
             raise UnclearDates("differ by a date or time that can be read in several orders")
         # A number that starts again each day is not the cut's.
         by_date = sorted(range(len(names)), key=lambda i: numbers_in(names[i]))
-        unique = [one for one in unique if sorted(one) == [one[i] for i in by_date]]
-        return unique[0] if unique else None
+        return next((one for one in unique if sorted(one) == [one[i] for i in by_date]), [])
     # The digits after a decimal mark count nothing: 0.25 comes before 0.5.
     decimals = {tuple(re.findall(r"\d+[.,]\d+", name)) for name in names}
     for candidates in (counters, unique if len(varying) == len(decimals) == 1 else []):
@@ -61,12 +61,17 @@ def cut_numbers(names: list[str]) -> list[int] | None:
     numbered = [tuple(numbers) for name in names if (numbers := numbers_in(name))]
     if varying and len(set(numbered)) < len(numbered):
         raise UnclearOrder("repeat a number, as those of two tools would")
-    return None
+    return []
 
 
 def is_consecutive(numbers: list[int]) -> bool:
     """Tell whether whole numbers leave no gap."""
     return max(numbers) - min(numbers) < len(set(numbers))
+
+
+def stem_of(file: str) -> str:
+    """Return a path without its extension."""
+    return file.rpartition(".")[0]
 
 
 def numbers_in(name: str) -> list[int]:

@@ -205,6 +205,13 @@ def test_unclear_ages(root, names):
         assert life["age"].tolist() == list(range(1, len(life) + 1))
 
 
+def test_excerpts_of_files_that_skip_numbers_have_no_age(root):
+    table = {"start": [0, 2, 0], "wear": [0.1, 0.11, 0.2]}
+    assert load_table(root, ["c1", "c1", "c2"], table).frame["age"].tolist() == [1, 2, 3]
+    with pytest.raises(ValueError, match="skip numbers, and some hold several cuts"):
+        load_table(root, ["c1", "c1", "c9"], table, unlisted="ignore")
+
+
 def test_a_cut_column_beside_the_files_is_the_age_and_a_condition(root):
     frame = load_table(root, ["x", "y"], {"Cut": [9, 4], "wear": [0.2, 0.1]}).frame
     assert frame["age"].tolist() == frame["Cut"].tolist() == [9, 4]
@@ -235,6 +242,7 @@ def test_two_lives_under_one_name(root, table):
         {"wear": [0.05, 0.03, 0.5, 0.44]},
         {"wear": [0.3, 0.1, 0.4, 0.2], "age": [3, 1, 4, 2]},
         {"wear": [0.1, 0.11, 0.2, 0.21], "age": [1, 1, 2, 2]},
+        {"wear": [0.2, 0.1, 0.21, 0.11], "age": [2, 1, 2, 1], "file": ["c3", "c1", "c4", "c2"]},
     ],
 )
 def test_noise_shuffled_rows_and_rounded_ages_are_one_life(root, table):
@@ -274,6 +282,12 @@ def test_notes_may_be_missing_or_have_no_header(root):
     assert load(root, workbook(root, {"wear": rows})).wear.tolist() == [0.1, 0.2]
 
 
+def test_paths_may_be_absolute_and_a_whole_path_beats_an_end(root):
+    record(root, ["c1", "A/c1", "A/c2"])
+    table = pd.DataFrame({"file": ["c1", "A/c1", root / "A/c2.npy"], "class": "ok"})
+    assert stems(load(root, table), root) == ["c1", "A/c1", "A/c2"]
+
+
 def test_names_that_lost_their_zeros(root):
     cuts = load_text(root, "file,VB\n7,0.1\n10,0.2\n", names=["007", "010"])
     assert stems(cuts, root) == ["007", "010"]
@@ -287,8 +301,9 @@ def test_a_start_that_is_a_time_of_day(root):
 
 def test_blank_edges(root):
     text = "file,tool,VB1,VB2,VB3\nc1,A,0.1,0.25,0.1\nc2,A,0.12,,0.11\nc3,B,0.1,0.2,\nc4,B,,,\n"
-    with pytest.warns(UserWarning, match=r"1 row.*labels\.csv, row 3"):
+    with pytest.warns(UserWarning, match=r"1 row.*labels\.csv, row 3") as caught:
         cuts = load_text(root, text, names=NAMES)
+    assert caught[0].filename == __file__
     assert_allclose(cuts.wear, [0.25, np.nan, 0.2, np.nan])
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from .._table import NUMBER
-from .._units import split_unit, unit_factor
+from .._units import split_unit
 
 ID = r"(?: ?(?:id|no|nr|name|number|index))?"
 # What tells one measure of wear from another, where a number tells the edges apart.
@@ -71,13 +71,21 @@ def assign_roles(headers: list[str], columns: Columns) -> dict[str, list[int]]:
     """Return the positions of each role's columns. What has no role is among the conditions."""
     roles: dict[str, list[int]] = {}
     left = [i for i, header in enumerate(headers) if header]
-    for role in sorted(KEYS, key=lambda role: (role == "cut", role not in columns)):
-        # The cut's number may also serve as the age, or as a condition.
-        pool = range(len(headers)) if role == "cut" else left
-        found = [i for i in pool if has_role(headers[i], role, columns)]
+    # The user's names go first.
+    for role in sorted(KEYS, key=lambda role: role not in columns):
+        if role != "cut":
+            roles[role] = [i for i in left if has_role(headers[i], role, columns)]
+            left = [i for i in left if i not in roles[role]]
+    # The cut's number may also serve as the age. Beside the files' names it stays a condition too,
+    # and a run and a pass are no more than that.
+    roles["cut"] = [i for i, header in enumerate(headers) if has_role(header, "cut", columns)]
+    if not roles["file"]:
+        left = [i for i in left if i not in roles["cut"]]
+    elif len(roles["cut"]) > 1:
+        roles["cut"] = []
+
+    for role, found in roles.items():
         is_key = role == "cut" and not roles["file"]
-        if role == "cut" and not is_key and len(found) > 1:
-            found = []  # beside the files' names, a run and a pass are just conditions
         least = max(len(columns.get(role, [])), is_key)
         several = role in MAY_HAVE_SEVERAL or (role == "tool" and least > 1)
         if len(found) < least or (len(found) > 1 and not several):
@@ -86,8 +94,6 @@ def assign_roles(headers: list[str], columns: Columns) -> dict[str, list[int]]:
                 f"{role!r}{', and none for file' if is_key else ''}; their headers are {headers}. "
                 f"Name the right one with columns={{{role!r}: ...}}."
             )
-        roles[role] = found
-        left = [i for i in left if i not in found or (role == "cut" and not is_key)]
 
     # A second measure of wear would hand the target to any model that reads the conditions.
     spare = [
@@ -109,13 +115,13 @@ def assign_roles(headers: list[str], columns: Columns) -> dict[str, list[int]]:
     return roles
 
 
-def stated_factors(header: str, below: str, quantity: str) -> set[float]:
-    """Return the size, in mm or s, of each unit that a header or the cell below it states."""
+def stated_units(header: str, below: str, quantity: str) -> set[str]:
+    """Return what a header and the cell below it give as units, whether known or not."""
     outside = re.sub(r"[\s_]*\d+$", "", BRACKETS.sub("", header))
     multiple = re.search(r"(?:0[.,]|1/)\d+ ?\w+$", outside)
     units = [part for text in BRACKETS.findall(header) for part in text.split(", ")]
     units += [multiple[0] if multiple else split_unit(outside, quantity)[1], below.strip("()[]")]
-    return {unit_factor(unit, quantity) for unit in units if not REMARK.fullmatch(_words(unit))}
+    return {unit for unit in units if not REMARK.fullmatch(_words(unit))}
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Pair the rows of a label table with the files in a folder."""
+"""Find a folder's recordings, and pair the rows of a label table with them."""
 
 import os
 import re
@@ -10,9 +10,9 @@ from unicodedata import normalize
 import pandas as pd
 
 from .._signal import READERS
-from ._names import UnclearOrder, cut_numbers, tokens
-from ._roles import Columns
-from ._table import is_label_table
+from ._headers import Columns
+from ._names import UnclearOrder, cut_numbers, stem_of, tokens
+from ._sheets import is_label_table
 
 HIDDEN = (".", "~$", "__MACOSX")
 
@@ -21,9 +21,11 @@ def find_recordings(root: Path) -> list[str]:
     """Return the paths, from `root`, of the readable files that are not hidden."""
     if not root.is_dir():
         raise FileNotFoundError(f"{root} is not a folder. Give the one that holds the recordings.")
-    files, seen = [], set()
+    files = []
+    seen = set()
+    folders = [""]
     # Links wait until last, so that a folder that is reached twice keeps its real name.
-    folders, links = [""], list[str]()
+    links: list[str] = []
     while folders or links:
         folder = (folders or links).pop(0)
         if (real := (root / folder).resolve()) in seen:
@@ -45,7 +47,7 @@ def find_recordings(root: Path) -> list[str]:
 
 
 def match_files(
-    table: pd.DataFrame, files: list[str], root: Path, columns: Columns, problems: list[str]
+    roles: pd.DataFrame, files: list[str], root: Path, columns: Columns, problems: list[str]
 ) -> list[str | None]:
     """Return each row's file, or None.
 
@@ -53,36 +55,27 @@ def match_files(
     Letter case, the kind of slash and the extension need not agree. In a table without ``file``,
     a row gives the number in the file's name.
     """
-    whole, endings, absolute = defaultdict(list), defaultdict(list), _key(str(root.absolute()))
-    for file in files:
-        key = _key(file)
-        whole[f"{absolute}/{key}"].append(file)
-        stem = key.rpartition(".")[0]
-        # A spreadsheet makes 7 of the name 007.
-        for form in {key, stem, re.sub(r"(?<![^/])0+(?=\d+$)", "", stem)}:
-            whole[form].append(file)
-            parts = form.split("/")
-            for start in range(len(parts)):
-                endings["/".join(parts[start:])].append(file)
-    tools = table.get("tool", table["sheet"]).fillna("")
-    numbered = {} if "file" in table else _by_number(files, root, columns)
-    owners = {tool: _words(re.sub(r"(?i)^(tool|cutter)\b", "", tool)) for tool in set(tools) - {""}}
-    paths = [words for found in numbered.values() for words in found.values()]
-    paths_name_tools = any(owner in words for owner in owners.values() for words in paths)
+    absolute = _key(str(root.absolute()))
+    by_path = _by_path(files, absolute)
+    by_number = {} if "file" in roles else _by_number(files, root, columns)
+    names = roles["file" if "file" in roles else "cut"].fillna("")
+    tools = roles.get("tool", roles["sheet"]).fillna("")
+    # "Tool 4" owns the paths with a 4.
+    marks = {tool: _words(re.sub(r"(?i)^(tool|cutter)\b", "", tool)) for tool in set(tools) if tool}
+    paths = [words for found in by_number.values() for words in found.values()]
+    paths_name_tools = any(mark in words for mark in marks.values() for words in paths)
 
     matched = []
-    names = table["file" if "file" in table else "cut"].fillna("")
     for (row, name), tool in zip(names.items(), tools, strict=True):
-        if "file" not in table and name.isdecimal():
-            fitting = numbered.get(int(name), {}).items()
-            found = [
-                f for f, words in fitting if not paths_name_tools or owners.get(tool, "") in words
-            ]
+        mark = marks.get(tool, "")
+        if "file" not in roles and name.isdecimal():
+            fitting = by_number.get(int(name), {})
+            found = [file for file in fitting if not paths_name_tools or mark in fitting[file]]
         else:
             key = _key(name)
-            found = whole.get(key) or endings.get(f"{_key(tool)}/{key}") or endings[key]
+            found = by_path[f"{absolute}/{key}"] or by_path[f"{_key(tool)}/{key}"] or by_path[key]
             if len(found) > 1:
-                own = [f for f in found if tool and owners[tool] in _words(f.rpartition("/")[0])]
+                own = [file for file in found if mark in _words(file.rpartition("/")[0])]
                 found = [name] if name in found else own or found
         matched.append(found[0] if len(found) == 1 else None)
         if not name:
@@ -97,11 +90,29 @@ def match_files(
     return matched
 
 
-def unlisted_files(files: list[str], listed: list[str], root: Path, columns: Columns) -> list[str]:
-    """Return the files of the listed kinds that no row names."""
-    suffixes, taken = set(map(_suffix, listed)), set(listed)
-    others = [file for file in files if file not in taken and _suffix(file) in suffixes]
-    return [file for file in others if not is_label_table(root / file, columns)]
+def unlisted_files(files: list[str], listed: pd.Series, root: Path, columns: Columns) -> list[str]:
+    """Return a message for each recording of the listed kinds that no row names."""
+    suffixes = set(map(_suffix, listed))
+    return [
+        f"{root / file} has no row. Add one, with the wear empty if unknown, or pass "
+        'unlisted="ignore".'
+        for file in sorted(set(files) - set(listed))
+        if _suffix(file) in suffixes and not is_label_table(root / file, columns)
+    ]
+
+
+def _by_path(files: list[str], absolute: str) -> dict[str, list[str]]:
+    """Return the files under each key that fits them: the whole path, and each of its ends."""
+    by_path = defaultdict(list)
+    for file in files:
+        key = _key(file)
+        stem = stem_of(key)
+        # A spreadsheet makes 7 of the name 007.
+        for form in {key, stem, re.sub(r"(?<![^/])0+(?=\d+$)", "", stem)}:
+            parts = [absolute, *form.split("/")]
+            for start in range(len(parts)):
+                by_path["/".join(parts[start:])].append(file)
+    return by_path
 
 
 def _by_number(files: list[str], root: Path, columns: Columns) -> dict[int, dict[str, str]]:
@@ -110,18 +121,18 @@ def _by_number(files: list[str], root: Path, columns: Columns) -> dict[int, dict
     for file in files:
         if not is_label_table(root / file, columns):
             series[file.rpartition("/")[0], re.sub(r"\d+", "0", file)].append(file)
-    numbered: dict[int, dict[str, str]] = defaultdict(dict)
+    by_number: dict[int, dict[str, str]] = defaultdict(dict)
     for alike in series.values():
-        stems = [file.rpartition(".")[0] for file in alike]
-        numbers = None
+        stems = list(map(stem_of, alike))
+        numbers = []
         with suppress(UnclearOrder):
             numbers = cut_numbers(stems)
-        for i, (file, stem) in enumerate(zip(alike, stems, strict=True)):
+        for i, file in enumerate(alike):
             # In T1_05 beside T2_05, no number is unique: each name then speaks for itself.
-            for number in numbers[i : i + 1] if numbers else cut_numbers([stem]) or []:
-                before, _, after = _words(stem).rpartition(_words(str(number)))
-                numbered[number][file] = f"{before} {after}"
-    return numbered
+            for number in numbers[i : i + 1] or cut_numbers([stems[i]]):
+                before, _, after = _words(stems[i]).rpartition(_words(str(number)))
+                by_number[number][file] = f"{before} {after}"
+    return by_number
 
 
 def _words(name: str) -> str:
