@@ -49,6 +49,11 @@ def predefined_dataset(split: Any) -> Any:
     return getattr(split, "keywords", {}).get("valid_ds")
 
 
+def acting_epoch(freezer: Any) -> float:
+    """Return the epoch that skorch's ``Freezer`` was given as ``at``; infinity for a function."""
+    return getattr(freezer.at, "keywords", {}).get("epoch", float("inf"))
+
+
 class SkorchInternals:
     """Mix in before a skorch net: its private methods that `Network` calls or replaces."""
 

@@ -135,6 +135,14 @@ def training_loader(loader: Any, dataset: Any, batch_size: int, params: dict[str
     return loader(dataset, batch_sampler=EvenBatches(order, min(n_batches, n_rows // 2)), **params)
 
 
+def batch_sizes(loader: Any) -> np.ndarray:
+    """Return the sizes of an epoch's batches. torch's own loaders tell without reading a cut."""
+    batches = getattr(loader, "batch_sampler", None) or (targets for _, targets in loader)
+    # The shuffling draws from a copy of the generator, so asking does not change the fit.
+    with torch.random.fork_rng(devices=[]):
+        return np.array([len(batch) for batch in batches])
+
+
 class EvenBatches:
     """Deal a sampler's rows into batches whose sizes differ by one at most."""
 

@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
+from skorch.dataset import Dataset
 from skorch.utils import is_dataset
 
 from .._core.checks import COUNT, POSITIVE
@@ -54,6 +55,7 @@ from ._training import (
     CosineSchedule,
     EpochBar,
     StopOnDivergence,
+    apply_overdue_freezers,
     check_needs_no_split,
     has_stopped_early,
     settle_batch_norm,
@@ -80,7 +82,7 @@ lr, max_epochs, batch_size : float, int, int
         1 shows a progress bar; 2 prints skorch's table of epochs.
     **kwargs
         Any parameter of :class:`skorch.net.NeuralNet`, such as ``module__*``, ``optimizer__*``,
-        ``callbacks`` or ``train_split``. No rows are held out by default."""
+        ``callbacks`` or ``train_split``, but not ``dataset``. No rows are held out by default."""
 
 
 def with_network_parameters(cls: Any) -> Any:
@@ -244,6 +246,12 @@ class Network(
     ) -> Self:
         params = self.get_params(deep=False)
         validate_parameter_constraints(self._parameter_constraints, params, type(self).__name__)
+        if self.dataset is not Dataset or self.get_params_for("dataset"):
+            raise ValueError(
+                f"{type(self).__name__} reads the cuts itself, so it takes no dataset= or "
+                "dataset__*. To change every cut, put a CutFunction before it. To change the "
+                "training batches alone, use iterator_train__collate_fn."
+            )
         self.initialized_ = not restart
         cuts = read_cuts(X, LAYOUTS[self.input_layout], self, reset=restart)
         seed = int(check_random_state(self.random_state).randint(2**31))
@@ -290,6 +298,7 @@ class Network(
         """Do as skorch's ``partial_fit`` does, but let Ctrl-C through."""
         if not self.train_split:
             check_needs_no_split(self.callbacks_)
+        apply_overdue_freezers(self)
         self.notify("on_train_begin", X=dataset, y=dataset.y)
         try:
             self._fit_loop_for(method, dataset, dataset.y, fit_params)

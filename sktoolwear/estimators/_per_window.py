@@ -79,19 +79,20 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
             The fitted classifier.
         """
         self._validate_params()
-        rows = read_cuts(X, WINDOWS, self)
+        cuts = read_cuts(X, WINDOWS, self)
         y = column_or_1d(check_labelled(y), warn=True)
-        check_consistent_length(rows.items, y, groups)
+        check_consistent_length(cuts.items, y, groups)
         check_classification_targets(y)
-        rows.check_finite()
-        cut = np.repeat(np.arange(len(rows)), [shape[0] for shape in rows.shapes])
+        cuts.check_finite()
+        # The position of each window's cut.
+        owner = np.repeat(np.arange(len(cuts)), [shape[0] for shape in cuts.shapes])
         estimator = clone(self.estimator)
-        params = groups_for_fit(estimator, cut if groups is None else np.asarray(groups)[cut])
+        params = groups_for_fit(estimator, owner if groups is None else np.asarray(groups)[owner])
         if sample_weight is not None:
             weights = check_sample_weight(sample_weight, y, ensure_non_negative=True)
-            params |= weights_for_fit(estimator, weights[cut])
+            params |= weights_for_fit(estimator, weights[owner])
         self.estimator_ = estimator.fit(
-            rows.as_recordings(_stack_windows(rows.items)), y[cut], **params
+            cuts.as_recordings(_stack_windows(cuts.items)), y[owner], **params
         )
         self.classes_ = self.estimator_.classes_
         return self
@@ -114,10 +115,10 @@ class PerWindowClassifier(ReadsCuts, MetaEstimatorMixin, ClassifierMixin, BaseEs
 
     def _average(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "estimator_")
-        rows = read_cuts(X, WINDOWS, self, reset=False)
+        cuts = read_cuts(X, WINDOWS, self, reset=False)
         means = []
-        for batch in rows.batches(PREDICTION_BATCH_VALUES):
-            windows = rows.as_recordings(_stack_windows(batch))
+        for batch in cuts.batches(PREDICTION_BATCH_VALUES):
+            windows = cuts.as_recordings(_stack_windows(batch))
             if hasattr(self.estimator_, "predict_proba"):
                 shares = self.estimator_.predict_proba(windows)
             else:

@@ -76,10 +76,10 @@ class KeepsWeightsMixin:
                 self._build_optimizer()
             if components & {"device", "compile"}:
                 self.__setstate__(self.__getstate__())
-            if "lr" in params:
-                # A schedule that was interrupted has left its peak rate in the optimiser.
-                for group in self.optimizer_.param_groups:
-                    group.pop("initial_lr", None)
+            for group in getattr(self.optimizer_, "param_groups", []):
+                # A scheduler multiplies this one, and overwrites the rate itself.
+                if "lr" in params and "initial_lr" in group:
+                    group["initial_lr"] = self.lr
         # skorch sets these on the optimiser and the callbacks that are in use.
         live = [name for name in params if name.startswith(("callbacks", "optimizer__"))]
         live += params.keys() & {"lr"}
@@ -183,7 +183,8 @@ def _sized(module: torch.nn.Module, input_shape: Shape) -> torch.nn.Module:
 
 
 def _is_same(new: Any, old: Any) -> bool:
-    return new is old or np.array_equal(new, old)
+    is_plain = isinstance(new, str | int | float | list | tuple)
+    return new is old or (is_plain and repr(new) == repr(old))
 
 
 def _may_make(component: Any, base: type) -> bool:

@@ -68,7 +68,9 @@ class CalibratedSVC(SVC):
         y = column_or_1d(y)
         is_own = y[:, None] == self.classes_
         weights = np.ones(len(y)) if sample_weight is None else np.full(len(y), sample_weight)
-        counts = is_own[weights > 0].sum(axis=0)
+        has_weight = weights > 0
+        is_counted = is_own & has_weight[:, None]  # (n_rows, n_classes)
+        counts = is_counted.sum(axis=0)
         if (rarest := counts.min()) == 0:
             raise ValueError(
                 f"sample_weight is 0 for all rows of the class {self.classes_[counts.argmin()]}. "
@@ -78,15 +80,16 @@ class CalibratedSVC(SVC):
             return self
         # Only rows with weight are dealt out, so that every fold trains on every class.
         fold = np.zeros(len(y), int)
-        splits = StratifiedKFold(min(N_FOLDS, rarest)).split(y[weights > 0], y[weights > 0])
+        splits = StratifiedKFold(min(N_FOLDS, rarest)).split(y[has_weight], y[has_weight])
         for number, (_, test) in enumerate(splits):
-            fold[np.flatnonzero(weights > 0)[test]] = number
+            fold[np.flatnonzero(has_weight)[test]] = number
         plain = SVC(**self.get_params() | {"decision_function_shape": "ovo", "break_ties": False})
         # cross_val_predict numbers the classes.
         plain.set_params(class_weight=dict(enumerate(self.class_weight_)))
         # Of a large class, one row in every few stands for them all.
-        step, is_counted = np.ceil(counts / MAX_ROWS_A_CLASS), is_own & (weights > 0)[:, None]
-        thinned = weights * ((is_counted & (is_counted.cumsum(axis=0) % step == 0)) @ step)
+        step = np.ceil(counts / MAX_ROWS_A_CLASS)
+        is_kept = is_counted & (is_counted.cumsum(axis=0) % step == 0)
+        thinned = weights * (is_kept @ step)
         options = {"method": "decision_function", "params": {"sample_weight": thinned}}
         # These weights are our own, so the caller's routing has no say in them.
         with config_context(enable_metadata_routing=False):
@@ -124,5 +127,6 @@ class CalibratedSVC(SVC):
         pairwise = -pairwise[:, None] if n_classes == 2 else pairwise
         first, second = np.triu_indices(n_classes, 1)
         margins = np.full((len(pairwise), n_classes, n_classes), np.inf)
-        margins[:, first, second], margins[:, second, first] = pairwise, -pairwise
+        margins[:, first, second] = pairwise
+        margins[:, second, first] = -pairwise
         return margins.min(axis=2)

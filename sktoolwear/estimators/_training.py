@@ -1,18 +1,18 @@
 """The parts of the training loop: the callbacks, the weighted loss and batch norm's own pass."""
 
-import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
-from skorch.callbacks import Callback, EarlyStopping, LRScheduler
+from skorch.callbacks import Callback, EarlyStopping, Freezer, LRScheduler, Unfreezer
 from torch.optim.lr_scheduler import LambdaLR
 from torch.optim.swa_utils import update_bn
 from tqdm.auto import tqdm
 
-from ._batches import cuts_of
+from .._core.compat import acting_epoch
+from ._batches import batch_sizes, cuts_of
 
 WARMUP_SHARE = 0.1
 SETTLING_BATCHES = 8
@@ -28,28 +28,23 @@ class CosineSchedule(LRScheduler):
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
         schedulers = [one for _, one in net.callbacks_ if isinstance(one, LRScheduler)]
         self.is_on_ = net.lr_schedule == "cosine" and schedulers == [self]
-        self.lr_scheduler_: Any = None
+        # A cycle of a stated length goes on from one call to the next.
+        self.first_epoch_ = 0 if net.cycle_epochs else len(net.history)
+        self.middles_: np.ndarray | None = None
 
     def on_epoch_begin(self, net: Any, dataset_train: Any = None, **kwargs: Any) -> None:
-        # The batches are known only now, after the split.
-        if not self.is_on_ or self.lr_scheduler_ is not None:
+        if not self.is_on_:
             return
-        with torch.random.fork_rng(devices=[]):
-            batches = net.get_iterator(dataset_train, training=True).batch_sampler
-            sizes = np.array([len(batch) for batch in batches])
-        middles = (sizes.cumsum() - sizes / 2) / sizes.sum()  # as shares of an epoch
-        # A cycle of a stated length goes on from one call to the next.
-        first_epoch = len(net.history) - 1 if net.cycle_epochs else 0
-        n_epochs = net.cycle_epochs or net.max_epochs
-
-        def factor(step: int) -> float:
-            epoch, batch = divmod(step, len(middles))
-            progress = (first_epoch + epoch + float(middles[batch])) / n_epochs
-            # Loshchilov and Hutter, "SGDR", 2017, equation 5, after a linear warm-up.
-            annealed = (1 + math.cos(math.pi * (progress % 1))) / 2
-            return annealed * min(1, progress / WARMUP_SHARE)
-
-        self.lr_scheduler_ = self.policy(net.optimizer_, factor)
+        if self.middles_ is None:  # the batches are known only now, after the split
+            sizes = batch_sizes(net.get_iterator(dataset_train, training=True))
+            self.middles_ = (sizes.cumsum() - sizes / 2) / sizes.sum()  # as shares of an epoch
+        epochs = len(net.history) - 1 - self.first_epoch_ + self.middles_
+        progress = epochs / (net.cycle_epochs or net.max_epochs)
+        # Loshchilov and Hutter, "SGDR", 2017, equation 5, after a linear warm-up.
+        annealed = (1 + np.cos(np.pi * (progress % 1))) / 2
+        factors = (annealed * np.minimum(1, progress / WARMUP_SHARE)).tolist()
+        # One scheduler an epoch, so that a callback may set a new lr between them.
+        self.lr_scheduler_ = LambdaLR(net.optimizer_, lambda step: factors[step % len(factors)])
 
     def on_batch_end(self, net: Any, **kwargs: Any) -> None:
         if self.is_on_:
@@ -103,6 +98,19 @@ def check_needs_no_split(callbacks: Iterable[tuple[str, Any]]) -> None:
             )
 
 
+def apply_overdue_freezers(net: Any) -> None:
+    """Freeze and unfreeze, in their order, as the callbacks would have in the epochs so far.
+
+    skorch's act in one epoch alone, which is over for one that is added to a fitted network.
+    """
+    freezers = [one for _, one in net.callbacks_ if isinstance(one, Freezer | Unfreezer)]
+    for freezer in sorted(freezers, key=acting_epoch):
+        if acting_epoch(freezer) <= len(net.history):
+            parameters = freezer.named_parameters(net)
+            for _, parameter in freezer.filter_parameters(freezer.patterns, parameters):
+                freezer.fn(parameter)
+
+
 def has_stopped_early(callbacks: Iterable[tuple[str, Any]]) -> bool:
     """Tell the ``KeyboardInterrupt`` with which ``EarlyStopping`` ends a fit from a user's."""
     return any(
@@ -140,10 +148,14 @@ def settle_batch_norm(module: torch.nn.Module, loader: Iterable[Any], device: to
     """
 
     def batches() -> Iterator[torch.Tensor]:
-        # By now update_bn has set every layer to train, dropout too.
-        for layer in module.modules():
-            layer.training = hasattr(layer, "running_mean")
-        for x, _ in islice(loader, SETTLING_BATCHES):
+        # By now update_bn has cleared batch norm's momentum, and set every layer to train.
+        layers = module.eval().modules()
+        norms: list[Any] = [layer for layer in layers if getattr(layer, "momentum", 0) is None]
+        n_seen = 0
+        for x, targets in islice(loader, SETTLING_BATCHES):
+            n_seen += len(targets)
+            for norm in norms:
+                norm.train().momentum = len(targets) / n_seen  # each cut counts alike
             yield cuts_of(x)
 
     # The shuffling draws from a copy of the generator, so watching a fit does not change it.

@@ -11,12 +11,19 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    LeaveOneGroupOut,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from torch import nn
 from torch.testing import assert_close
 
 import sktoolwear as sk
+from sktoolwear.datasets import make_milling
+from sktoolwear.evaluation import compare
 from sktoolwear.io import load_model, save_model
 
 
@@ -143,6 +150,14 @@ def test_an_instance_is_the_start_and_stays_as_it_is():
     assert_close(pretrained.state_dict(), before, rtol=0, atol=0)
 
 
+def test_batch_norm_holds_the_training_mean_without_dropout():
+    X, y = cuts(70)  # in batches of 24, 24 and 22
+    module = nn.Sequential(nn.Dropout(), nn.BatchNorm1d(3), Small(3, 2))
+    norm = quick(module, batch_size=32).fit(X, y).module_[1]
+    assert_allclose(norm.running_mean, X.mean(axis=(0, 2)), atol=1e-6)
+    assert norm.momentum == module[1].momentum
+
+
 def test_a_layer_that_works_in_place_spares_the_input():
     X, y = cuts()
     before = X.copy()
@@ -196,6 +211,20 @@ def test_a_local_class_is_searched_in_parallel():
     parallel = search.set_params(n_jobs=2).fit(*cuts()).cv_results_["mean_test_score"]
     assert alone[0] != alone[1]
     assert_allclose(parallel, alone, atol=1e-5)
+
+
+def test_a_users_network_ends_a_recipe_and_is_compared():
+    milling = make_milling(n_tools=2, n_cuts=8, random_state=0)
+    recipe = sk.make_hi_mdtcn_pipeline(milling.fs).set_params(model=quick(flat))
+    on_frame = make_pipeline(sk.CutSegmenter(milling.fs), sk.ChannelScaler(), quick(Small))
+    models = {"recipe": recipe, "signals": on_frame}
+    result = compare(models, milling.data, milling.target, milling.groups, progress=False)
+    cv = LeaveOneGroupOut()
+    for name, model in models.items():
+        expected = cross_val_predict(
+            model, milling.data, milling.target, groups=milling.groups, cv=cv
+        )
+        assert_array_equal(result.predictions[name], expected)
 
 
 @pytest.mark.parametrize("kind", [sk.CNNClassifier, sk.RNNClassifier, sk.BiLSTMClassifier])

@@ -14,10 +14,19 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupKFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
-from skorch.callbacks import Callback, Checkpoint, EarlyStopping, EpochScoring, TrainEndCheckpoint
+from skorch.callbacks import (
+    Callback,
+    Checkpoint,
+    EarlyStopping,
+    EpochScoring,
+    Freezer,
+    LRScheduler,
+    TrainEndCheckpoint,
+    Unfreezer,
+)
 from skorch.dataset import Dataset, ValidSplit
 from skorch.helper import predefined_split
-from torch.utils.data import BatchSampler, Subset, TensorDataset, WeightedRandomSampler
+from torch.utils.data import BatchSampler, DataLoader, Subset, TensorDataset, WeightedRandomSampler
 
 import sktoolwear as sk
 from sktoolwear._core.tables import object_series
@@ -122,6 +131,62 @@ def test_only_another_module_undoes_the_fit():
     with pytest.raises(NotFittedError):
         pickle.loads(pickle.dumps(net.set_params(module__width=4))).predict(X)
     assert len(net.fit(X, y).history) == 4
+
+
+@pytest.mark.parametrize("parameters", [{"dataset": TensorDataset}, {"dataset__length": 3}])
+def test_a_dataset_class_is_refused_with_the_cure(parameters):
+    with pytest.raises(ValueError, match=r"dataset=.*CutFunction"):
+        cnn(**parameters).fit(*cuts())
+
+
+def layers_that_learn(net):
+    before = {name: one.detach().clone() for name, one in net.module_.named_parameters()}
+    after = net.partial_fit(*cuts()).module_.named_parameters()
+    return {name.partition(".")[0] for name, one in after if not torch.equal(one, before[name])}
+
+
+def test_a_freezer_acts_on_a_fitted_network_and_after_pickling():
+    net = cnn().fit(*cuts())
+    assert layers_that_learn(net) == {"convs", "hidden", "head"}
+    net.set_params(callbacks=[Unfreezer("head*", at=2), Freezer("*"), Unfreezer("hid*", at=17)])
+    assert layers_that_learn(net) == {"head"}
+    net = pickle.loads(pickle.dumps(net))
+    assert layers_that_learn(net) == {"head"}
+    assert layers_that_learn(net) == {"hidden", "head"}
+
+
+def rates(net):
+    return np.concatenate(net.history[:, "batches", :, "lr"])
+
+
+def test_each_call_is_one_whole_cycle():
+    X, y = cuts()
+    net = cnn(max_epochs=5).fit(X, y).set_params(max_epochs=8).partial_fit(X, y)
+    middles = (np.arange(16) + 0.5) / 16
+    expected = net.lr * np.minimum(1, 10 * middles) * np.cos(np.pi / 2 * middles) ** 2
+    assert_allclose(rates(net)[10:], expected)
+
+
+def test_a_callback_may_set_the_rate_under_the_cosine():
+    class Halve(Callback):
+        def on_epoch_end(self, net, **kwargs):
+            net.set_params(lr=net.lr / 2)
+
+    ratios = rates(cnn(callbacks=[Halve()]).fit(*cuts())) / rates(cnn().fit(*cuts()))
+    assert_allclose(ratios, np.repeat([1, 1 / 2, 1 / 4, 1 / 8], 2))
+
+
+def test_a_users_scheduler_takes_the_cosines_place():
+    net = cnn(max_epochs=2, lr=0.01, callbacks=[LRScheduler("StepLR", step_size=1)]).fit(*cuts())
+    assert_allclose(net.history[:, "event_lr"], [0.01, 0.001])
+    assert len(net.set_params(lr=0.02).partial_fit(*cuts()).history) == 4
+
+
+def test_any_iterable_may_be_the_loader():
+    def loader(dataset, batch_size, shuffle):
+        return list(DataLoader(dataset, batch_size))
+
+    assert_allclose(rates(cnn(iterator_train=loader).fit(*cuts())), rates(cnn().fit(*cuts())))
 
 
 def featureless(**parameters):
