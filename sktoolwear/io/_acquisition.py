@@ -4,22 +4,27 @@ import re
 import warnings
 from contextlib import ExitStack
 from functools import cache, partial
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from ._clocks import mentions_time
 from ._columns import HEAD, Column, FileProblem, Options, Rate, choose, require
+from ._measured import SECOND
 from ._stated import rate_in_attributes, rate_of_labview_step, rate_of_step, seconds_per
-from ._table import decode
-from ._text import parse_stamps, read_text
+from ._table import decode, parse_stamps
+from ._text import read_text
+from ._time_columns import mentions_time
 
 TRUNCATED = "is truncated: it has fewer samples than its header says. Copy it again."
 # A writer that cannot seek back, as into a pipe, leaves a size near the largest that fits.
 OPEN_SIZES = (2**31, 2**32)
 MAX_SPECIMEN_ROWS = 10
-UFF_FUNCTION, UFF_TIME_RESPONSE, UFF_TIME_AXIS = 58, 1, 17
+UFF_FUNCTION = 58
+UFF_TIME_RESPONSE = 1
+UFF_TIME_AXIS = 17
+EPOCH = np.datetime64(0, "s")
 
 
 def read_tdms(path: Path, open_files: ExitStack, options: Options) -> list[Column]:
@@ -39,16 +44,19 @@ def read_tdms(path: Path, open_files: ExitStack, options: Options) -> list[Colum
         stated = {**file.properties, **file[group].properties, **channel.properties}
         unit = stated.get("wf_xunit_string") or "s"
         rate = rate_of_step(stated.get("wf_increment", 0), unit, options.time_unit)
-        began = stated.get("wf_start_time", np.datetime64(0, "s"))
-        start = max(0, (began - np.datetime64(0, "s")) / np.timedelta64(1, "s"))  # 1904 is "none"
-        start += stated.get("wf_start_offset", 0) * seconds_per(options.time_unit or unit)
+        start = None
+        if "wf_start_time" in stated or "wf_start_offset" in stated:
+            # LabVIEW writes the year 1904 where it knows no time.
+            began = max(0, (stated.get("wf_start_time", EPOCH) - EPOCH) / SECOND)
+            offset = stated.get("wf_start_offset", 0) * seconds_per(options.time_unit or unit)
+            start = began + offset
         columns.append(
             Column(
                 channel.name,
                 channel.__getitem__,
-                stated.get("unit_string", ""),
-                rate or rate_in_attributes(stated, options.time_unit),
-                start if "wf_start_time" in stated or "wf_start_offset" in stated else None,
+                unit=stated.get("unit_string", ""),
+                rate=rate or rate_in_attributes(stated, options.time_unit),
+                start=start,
                 is_time=channel.dtype.kind == "M",
             )
         )
@@ -85,14 +93,13 @@ def read_lvm(path: Path, open_files: ExitStack, options: Options) -> list[Column
             "has gaps. Repair it, or select other channels."
         )
 
-    steps, counts = (
-        iter(value for value in chosen[0].get(key, []) if not np.isnan(value))
-        for key in ("Delta_X", "Samples")
-    )
+    # The header has a cell for each channel, and an empty one or none for each time column.
+    steps, counts = (filterfalse(np.isnan, chosen[0].get(k, [])) for k in ("Delta_X", "Samples"))
     columns = []
     for name, values in zip(names, table.T, strict=False):
-        step, count = (0, 1) if name == "X_Value" else (next(steps, 0), next(counts, 0))
-        rate = rate_of_labview_step(step, options.time_unit)
+        is_time = name == "X_Value"
+        rate = None if is_time else rate_of_labview_step(next(steps, 0), options.time_unit)
+        count = is_time or next(counts, 0)
         if count or not np.isnan(values).all():
             columns.append(
                 Column(name, values.__getitem__, rate=rate, describe=partial(describe, name))
@@ -150,7 +157,7 @@ def read_wav(path: Path, open_files: ExitStack, options: Options) -> list[Column
     if (size and not left_open) or (frames64 and int(frames64[1]) > file.frames):
         raise FileProblem(TRUNCATED)
     samples = file.read(dtype="float32", always_2d=True)
-    return [Column(None, row.__getitem__, rate=Rate(file.samplerate)) for row in samples.T]
+    return [Column("", row.__getitem__, rate=Rate(file.samplerate)) for row in samples.T]
 
 
 def read_parquet(path: Path, open_files: ExitStack, options: Options) -> list[Column]:

@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-EVERYTHING, HEAD = slice(None), slice(4096)
+EVERYTHING = slice(None)
+HEAD = slice(4096)
+# Rates that differ by less than this share are one.
+SAME_RATE = 1e-3
+FLOAT32_ERROR = 1e-7
 
 
 class FileProblem(ValueError):
@@ -30,6 +35,11 @@ class Options:
     decimal: str | None
     skip_rows: int
 
+    @property
+    def channel_names(self) -> list[str]:
+        """The channels that are asked for by name."""
+        return [one for one in self.channels or [] if isinstance(one, str)]
+
 
 @dataclass(frozen=True)
 class Rate:
@@ -42,14 +52,15 @@ class Rate:
     @classmethod
     def from_step(cls, seconds: float, error: float = 0.0, assumed: bool = False) -> "Rate":
         """Return the roundest rate that a rounded time step allows, within 0.2%."""
-        exact, uncertainty = 1 / seconds, max(error / seconds, 1e-7)
-        rounded = (float(f"{exact:.{digits}g}") for digits in range(1, 12))
-        hertz = next(r for r in rounded if abs(r / exact - 1) <= min(uncertainty, 2e-3))
+        exact = 1 / seconds
+        uncertainty = max(error / seconds, FLOAT32_ERROR)
+        rounded = (float(f"{exact:.{digits}g}") for digits in count(1))
+        hertz = next(r for r in rounded if abs(r / exact - 1) <= min(uncertainty, 2 * SAME_RATE))
         return cls(hertz, uncertainty, assumed)
 
     def agrees_with(self, other: "Rate") -> bool:
         """Tell whether two rates can be the same one."""
-        tolerance = max(2 * (self.uncertainty + other.uncertainty), 1e-3)
+        tolerance = max(2 * (self.uncertainty + other.uncertainty), SAME_RATE)
         return abs(self.hertz / other.hertz - 1) <= tolerance
 
 
@@ -57,18 +68,18 @@ class Rate:
 class Column:
     """One column of a file: a channel, or its time."""
 
-    name: str | None
+    name: str  # empty if the file gives none
     load: Callable[[slice], np.ndarray]
     unit: str = ""
     rate: Rate | None = None
-    start: float | None = None  # in seconds, on any clock that the file's columns share
+    start: float | None = None  # in seconds, from any moment that the file's columns share
     is_time: bool = False  # known from the format
     # Where NaN stands for a faulty cell, this tells what the file has at that sample.
     describe: Callable[[int], str] | None = None
 
     @cached_property
     def head(self) -> np.ndarray:
-        """The first samples, which are enough to rule most columns out as clocks."""
+        """The first samples, which are enough to rule most columns out as time columns."""
         return self.load(HEAD)
 
     def checked(self, values: np.ndarray) -> np.ndarray:
@@ -89,9 +100,9 @@ def require(module: str) -> Any:
         ) from error
 
 
-def matching(names: Iterable[str], variable: Any) -> list[str]:
+def matching(names: list[str], variable: Any) -> list[str]:
     """Return the name that `variable` is, or else those that it matches as a pattern."""
-    names, wanted = list(names), "*" if variable is None else str(variable)
+    wanted = "*" if variable is None else str(variable)
     return [wanted] if wanted in names else [n for n in names if fnmatchcase(n, wanted)]
 
 

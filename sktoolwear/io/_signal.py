@@ -1,11 +1,14 @@
 """Read one recording, in any format, as channels and a rate."""
 
 from contextlib import ExitStack
+from itertools import filterfalse
 from numbers import Integral
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from scipy.constants import giga, kilo, mega, minute
 from sklearn.utils import Bunch
 
 from .._core.checks import select_channels
@@ -13,11 +16,11 @@ from .._core.recording import ChannelName, as_recording
 from .._core.resources import check_fits_in_memory
 from ._acquisition import read_lvm, read_parquet, read_tdms, read_uff, read_wav
 from ._arrays import read_hdf5, read_matlab, read_numpy
-from ._clocks import split_off_clocks
 from ._columns import EVERYTHING, Column, FileProblem, Options, Rate
+from ._measured import measure_rates
 from ._table import WORKBOOKS
 from ._text import read_text, read_workbook
-from ._time import rates_of
+from ._time_columns import split_off_times
 from ._units import unit_factor
 
 READERS = {
@@ -32,8 +35,10 @@ READERS = {
     ".tdms": read_tdms,
     ".lvm": read_lvm,
 }
-# How far a measured clock may be from the rate that its device was set to.
-CLOCK_TOLERANCE = 0.01
+# How far a measured rate may be from the one that its device was set to.
+DEVICE_TOLERANCE = 0.01
+# What multiplies a rate if its steps were not in seconds, but in minutes, ms, µs or ns.
+OTHER_UNITS = (1 / minute, kilo, mega, giga)
 
 
 def read_signal(
@@ -56,8 +61,8 @@ def read_signal(
     path : path
         The file; its extension tells the format.
     channels : list of str or int, default=None
-        The channels, in the order wanted. Indices start at 0 and skip clocks and counters.
-        A steadily rising column is a channel only if it is named here.
+        The channels, in the order wanted. Indices start at 0 and skip time columns and
+        counters. A steadily rising column is a channel only if it is named here.
     fs : float, default=None
         The sampling rate in hertz, for a file that has none. One that contradicts it raises.
     variable : str or list of str, default=None
@@ -65,9 +70,9 @@ def read_signal(
         where a file has several. It may be a pattern, such as ``"X*_DE_time"``. A list, a pattern,
         or the name of a struct or group joins vectors as channels.
     time_column : "auto", "ignore", str, int or None, default="auto"
-        The column that gives the rate. ``"auto"`` finds clocks and counters by their content, and
-        none of them is a channel. ``"ignore"`` leaves them out unread, so a gap passes. ``None``
-        says that there are none, and keeps rising columns as channels.
+        The column that gives the rate. ``"auto"`` finds time columns and counters by their
+        content, and none of them is a channel. ``"ignore"`` leaves them out unread, so a gap
+        passes. ``None`` says that there are none, and keeps rising columns as channels.
     time_unit : str, default=None
         The unit of the time column or step, such as ``"ms"``, in place of what the file says.
     encoding : str, default=None
@@ -99,20 +104,29 @@ def read_signal(
     (1000.0, [[7.0, 8.0, 9.0], [1.5, 2.5, 3.5]])
     """
     path = Path(path)
+    skip_rows = skip_rows or 0
     if fs is not None and not 0 < fs < np.inf:
         raise ValueError(f"fs must be a positive number of hertz; got {fs!r}.")
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ','; got {decimal!r}.")
+    if not isinstance(skip_rows, Integral) or skip_rows < 0:
+        raise ValueError(f"skip_rows must be a number of rows; got {skip_rows!r}.")
     if separator is not None and len(separator) != 1:
         raise ValueError(f"separator must be one character; got {separator!r}.")
-    if not isinstance(skip_rows or 0, Integral) or (skip_rows or 0) < 0:
-        raise ValueError(f"skip_rows must be a number of rows; got {skip_rows!r}.")
     if time_unit is not None:
         unit_factor(time_unit, "time")
     if channels is not None:
         channels = [channels] if isinstance(channels, str | Integral) else list(channels)
     options = Options(
-        channels, fs, variable, time_column, time_unit, encoding, separator, decimal, skip_rows or 0
+        channels=channels,
+        fs=fs,
+        variable=variable,
+        time_column=time_column,
+        time_unit=time_unit,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        skip_rows=skip_rows,
     )
     reader = READERS.get(path.suffix.lower())
     if reader is None:
@@ -133,7 +147,7 @@ def read_signal(
 
 
 def _assemble(columns: list[Column], options: Options) -> Bunch:
-    columns, clocks = split_off_clocks(columns, options)
+    columns, times = split_off_times(columns, options)
     channels = options.channels
     if not columns:
         raise FileProblem("has no numeric channel. To keep rising columns, pass time_column=None.")
@@ -145,56 +159,63 @@ def _assemble(columns: list[Column], options: Options) -> Bunch:
 
     selected = [columns[index] for index in chosen]
     values = selected[0].load(EVERYTHING)
-    measured = rates_of(clocks, len(values), options.time_unit)
-    rate = _settle_rate([c.rate for c in selected if c.rate], measured, options.fs)
-    starts = {c.name: c.start for c in selected if c.start is not None}
-    if rate and starts and (lag := max(starts.values()) - min(starts.values())) > 1 / rate:
-        raise FileProblem(
-            f"has channels that start at different times: {max(starts, key=starts.__getitem__)!r} "
-            f"is {lag:.3g} s late. Select channels that start together."
-        )
+    n_times = len(values)
+    stated = [column.rate for column in selected if column.rate]
+    rate = _settle_rate(stated, measure_rates(times, n_times, options.time_unit), options.fs)
+    if rate:
+        _check_starts(selected, rate)
 
-    check_fits_in_memory(len(chosen) * len(values), "The recording")
-    signal = np.empty((len(chosen), len(values)), np.float32)
+    check_fits_in_memory(len(chosen) * n_times, "The recording")
+    signal = np.empty((len(chosen), n_times), np.float32)
+    names = [names[index] for index in chosen]
     for row, column in enumerate(selected):
         values = column.load(EVERYTHING) if row else values
-        if len(values) != signal.shape[1] or len(values) == 0:
+        if not 0 < len(values) == n_times:
             raise FileProblem(
-                f"has {signal.shape[1]} samples in channel {names[chosen[0]]!r} and {len(values)} "
-                f"in {names[chosen[row]]!r}. Select channels of one length, which is not zero."
+                f"has {n_times} samples in channel {names[0]!r} and {len(values)} in "
+                f"{names[row]!r}. Select channels of one length, which is not zero."
             )
         signal[row] = column.checked(values)
-    # A channel keeps the name that it was asked for by, which a model may know it by.
-    asked: list = channels or chosen
-    pairs = zip(asked, chosen, strict=True)
-    names = [one if type(one) in (str, ChannelName) else names[index] for one, index in pairs]
+        # A channel keeps the name that it was asked for by, which a model may know it by.
+        if channels and type(channels[row]) in (str, ChannelName):
+            names[row] = channels[row]
     return Bunch(signal=as_recording(signal, rate, names), fs=rate, channel_names=list(names))
 
 
-def _settle_rate(stated: list[Rate], measured: list[Rate], fs: float | None) -> float | None:
-    """Return the one rate that the file's statements, its clocks and the user agree on."""
-    if measured:  # a bare step is less sure than any clock
-        stated = [rate for rate in stated if not rate.assumed]
-    sure = [rate for rate in stated + measured if not rate.assumed] + ([Rate(fs)] if fs else [])
+def _check_starts(columns: list[Column], rate: float) -> None:
+    starts = sorted((c.start, c.name) for c in columns if c.start is not None)
+    for start, name in starts:
+        if (lag := start - starts[0][0]) > 1 / rate:
+            raise FileProblem(
+                f"has channels that start at different times: {name!r} is {lag:.3g} s late. "
+                "Select channels that start together."
+            )
 
-    def in_another_unit(rate: Rate) -> bool:
-        scaled = (Rate(rate.hertz * k, rate.uncertainty) for k in (1 / 60, 1e3, 1e6, 1e9))
+
+def _settle_rate(stated: list[Rate], measured: list[Rate], fs: float | None) -> float | None:
+    """Return the one rate that the file's statements, its time columns and the user agree on."""
+    # A bare step is less sure than any time column.
+    stated = [rate for rate in stated if not (rate.assumed and measured)]
+    rates = stated + measured
+    sure = [rate for rate in rates if not rate.assumed] + ([Rate(fs)] if fs else [])
+
+    def is_in_another_unit(rate: Rate) -> bool:
+        scaled = [Rate(rate.hertz * factor, rate.uncertainty) for factor in OTHER_UNITS]
         return rate.assumed and any(one.agrees_with(other) for one in scaled for other in sure)
 
-    stated, measured = (
-        [r for r in rates if not in_another_unit(r)] for rates in (stated, measured)
-    )
-    known = sorted(stated + measured, key=lambda rate: rate.uncertainty)
-    for rate in known:
-        slack = CLOCK_TOLERANCE * (bool(stated) and (rate in measured or known[0] in measured))
-        if not Rate(rate.hertz, rate.uncertainty + slack).agrees_with(known[0]):
-            raise FileProblem(
-                f"has several sampling rates: {sorted({rate.hertz for rate in known})} Hz. Select "
-                'channels of one rate; if a time column is wrong, pass time_column="ignore".'
-            )
-    if fs is not None and known and not any(rate.agrees_with(Rate(fs)) for rate in known):
+    rates = list(filterfalse(is_in_another_unit, rates))
+    if not rates:
+        return fs and float(fs)
+    best = min(rates, key=attrgetter("uncertainty"))
+    slack = DEVICE_TOLERANCE if stated and measured else 0
+    if not all(map(Rate(best.hertz, best.uncertainty + slack).agrees_with, rates)):
         raise FileProblem(
-            f"was sampled at {known[0].hertz:g} Hz, not at fs={fs:g}. Correct fs or leave it out; "
+            f"has several sampling rates: {sorted({rate.hertz for rate in rates})} Hz. Select "
+            'channels of one rate; if a time column is wrong, pass time_column="ignore".'
+        )
+    if fs and not any(map(Rate(fs).agrees_with, rates)):
+        raise FileProblem(
+            f"was sampled at {best.hertz:g} Hz, not at fs={fs:g}. Correct fs or leave it out; "
             "Resampler converts between rates."
         )
-    return float(fs or known[0].hertz) if fs or known else None
+    return float(fs or best.hertz)

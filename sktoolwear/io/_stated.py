@@ -10,20 +10,33 @@ from ._columns import FileProblem, Rate
 from ._table import EITHER_MARK, parse_numbers
 from ._units import is_unit, split_unit, unit_factor
 
-RATE = (
-    r"f_?s|sr|srate"
-    r"|(?:samp(?:le|ling)?|scan|update|acquisition|abtast|mess)[ _]?(?:rate|freq[a-z]*)"
-)
-STEP = (
-    r"dt|delta[ _]?[tx]|(?:x[ _]?)?inc(?:rement)?|hresolution|time[ _]?step|sampl\w+[ _]?period"
-    r"|(?:sampl\w+|time|t|abtast)?[ _]?intervall?"
-)
+RATE = r"""
+      f_?s | sr | srate
+    | (?: samp(?:le|ling)? | scan | update | acquisition | abtast | mess )
+      [ _]? (?: rate | freq[a-z]* )
+"""
+STEP = r"""
+      dt | delta[ _]?[tx] | (?: x[ _]? )? inc(?:rement)? | hresolution | time[ _]?step
+    | sampl\w+ [ _]? period
+    | (?: sampl\w+ | time | t | abtast )? [ _]? intervall?
+"""
+RATE_NAME = re.compile(RATE, re.IGNORECASE | re.VERBOSE)
+ANY_NAME = re.compile(f"{RATE} | {STEP} | rate", RATE_NAME.flags)
 STATEMENT = re.compile(
-    rf"(?:(?:^|[,;\t(])\W*|(?<!max )(?<!maximum )\b(?=sampl))(?P<name>{RATE}|{STEP}|rate)"
-    r"(?P<label> ?[(\[][^)\]]*[)\]]|(?: in |[_ /])[^\W\d][\w/]*)?(?P<gap>[\s\"',;|:=]+)"
-    r"(?P<number>\+?\d+(?:[ ']\d{3}\b)*(?:[.,]\d+)*(?:e[-+]?\d+)?)"
-    r"(?:(?P<apart>[\"',;\t]+)| *)(?P<unit>[^\W\d][\w/]*+(?! ?[:=]))?",
-    re.IGNORECASE,
+    rf"""
+    (?: (?: ^ | [,;\t(] ) \W*                            # at the start of a cell,
+      | (?<!max[ ]) (?<!maximum[ ]) \b (?=sampl)         # or "Actual sampling rate"
+    )
+    (?P<name> {ANY_NAME.pattern} )
+    (?P<label> [ ]? [(\[] [^)\]]* [)\]]                  # " (Hz)"
+      | (?: [ ]in[ ] | [_ /] ) [^\W\d] [\w/]*            # " in kHz" or "_ms"
+    )?
+    (?P<gap> [\s"',;|:=]+ )
+    (?P<number> \+? \d+ (?: [ '] \d\d\d \b )* (?: [.,] \d+ )* (?: e [-+]? \d+ )? )
+    (?: (?P<apart> ["',;\t]+ ) | [ ]* )
+    (?P<unit> [^\W\d] [\w/]*+ (?! [ ]? [:=] ) )?         # a word, unless it names the next value
+    """,
+    RATE_NAME.flags,
 )
 # A bare step below this is in seconds: in milliseconds it would mean more than 100 kHz.
 MAX_BARE_STEP = 0.01
@@ -59,7 +72,7 @@ def rate_in_attributes(attributes: Mapping[str, Any], time_unit: str | None) -> 
     rates = []
     for key in attributes:
         name, unit = split_unit(key)
-        if re.fullmatch(f"{RATE}|{STEP}|rate", name, re.IGNORECASE):
+        if ANY_NAME.fullmatch(name):
             values = np.ravel(attributes[key])
             if values.size == 1 and values.dtype.kind in "iuf":
                 rates.append(_rate(name, float(values[0]), unit, time_unit))
@@ -96,7 +109,7 @@ def rate_in_lines(
 
 def _rate(name: str, value: float, unit: str, time_unit: str | None) -> Rate | None:
     """Go by the unit first: loggers call an interval of 10 ms their sampling rate."""
-    is_rate = re.fullmatch(RATE, name, re.IGNORECASE)
+    is_rate = RATE_NAME.fullmatch(name)
     if name == "Delta_X" and not unit:
         return rate_of_labview_step(value, time_unit)
     if not 0 < value < np.inf:
@@ -104,7 +117,7 @@ def _rate(name: str, value: float, unit: str, time_unit: str | None) -> Rate | N
     if is_unit(unit, "rate") or (is_rate and not unit):
         return Rate(value * unit_factor(unit or "Hz", "rate"))
     if not is_unit(unit, "time"):
-        if is_rate and len(name) > 2 and re.fullmatch(r"\S+", unit):  # FS is also full scale
+        if is_rate and len(name) > 2 and " " not in unit:  # FS is also full scale
             raise FileProblem(
                 f"states {name} in the unknown unit {unit!r}. Write it in Hz; in text, you can "
                 "also pass skip_rows= and fs=."

@@ -14,6 +14,7 @@ from zipfile import BadZipFile
 import numpy as np
 import polars as pl
 from charset_normalizer import from_bytes
+from scipy.constants import hour, minute
 
 from ._columns import FileProblem
 
@@ -24,35 +25,48 @@ ENCODINGS = ["ascii", "utf_8", "cp1252", "cp1251"]
 WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # Thousands separators count too: such a cell must be refused later, not skipped as text.
 NUMBER = re.compile(
-    r"(?:[-+−] *)?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?"
-    r"|\d{1,3}(?:[.,\s']\d{3})+(?:[.,]\d+)?|nan|inf)",
-    re.IGNORECASE,
+    r"""
+    (?: [-+−] [ ]* )?
+    (?: (?: \d+ [.,]? \d* | [.,] \d+ ) (?: e [-+]? \d+ )?   # 1.5 or 1,5e3
+      | \d{1,3} (?: [.,\s'] \d{3} )+ (?: [.,] \d+ )?        # 1.200,5
+      | nan | inf
+    )
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
+# The mark of 1,250 or 1.200 may be for decimals or for thousands.
 EITHER_MARK = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"
+# Thousands, grouped by blanks, apostrophes or the mark that takes the place of %s.
 GROUPED = r"^[-+]?\d{1,3}(?:[%s\s']\d{3})+(?:[.,]\d*)?$"
+# A line of numbers with blanks between them, perhaps after a date and a time.
 SPACED = re.compile(r"(?:[-\d/.T ]+:[\d:]+)?[-+\d.,eE]*[\d.] +[-+\d.][-+\d.,eE ]*")
+STAMP = r"""(?x)
+      (\d+) : (\d\d?) : (\d\d?) (?: [.,:] (\d+) )?   # 10:00:05 or 10:00:05.5
+    | (?: ^|\s ) (\d+) : (\d\d) [.,] (\d+)          # 00:05.5, without the hours
+"""
+
+Row = list[str]
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
     """Return bytes as text, without a byte order mark and with plain line ends."""
+    # Every line end of UTF-16 has a zero byte. Without one, symbols could pass for Chinese.
+    candidates = ENCODINGS + WIDE_ENCODINGS if b"\0" in data else ENCODINGS
     try:
-        text = data.decode(encoding) if encoding else _best_reading(data)
+        if encoding:
+            text = data.decode(encoding)
+        else:
+            found = from_bytes(
+                data, cp_isolation=candidates, threshold=1, preemptive_behaviour=False
+            )
+            if not found:
+                raise UnicodeError("it is binary, or in a rare encoding")
+            text = str(found.best())
     except (UnicodeError, LookupError) as error:
         raise FileProblem(
             f"cannot be read as text ({error}). Name its encoding, such as encoding='cp932'."
         ) from None
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _best_reading(data: bytes) -> str:
-    # Every line end of UTF-16 has a zero byte. Without one, symbols could pass for Chinese.
-    candidates = ENCODINGS + WIDE_ENCODINGS * (b"\0" in data)
-    match = from_bytes(
-        data, cp_isolation=candidates, threshold=1, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise UnicodeError("it is binary, or in a rare encoding")
-    return str(match)
 
 
 def find_separator(lines: Sequence[str]) -> str:
@@ -75,13 +89,20 @@ def find_separator(lines: Sequence[str]) -> str:
     return " " if 2 * agreement(best) < min(len(lines), agreement(" ")) else best
 
 
-def split_rows(lines: Iterable[str], separator: str) -> list[list[str]]:
+def split_rows(lines: Iterable[str], separator: str) -> list[Row]:
     """Return the stripped cells of each row. Lines that keep their ends may share a quoted cell."""
     if separator == " ":
         cell = r'"[^"]*"|\S+(?: [(\[]\S+[)\]])?'  # a unit in brackets stays with its name
         return [[one.strip('"') for one in re.findall(cell, line)] for line in lines]
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return [[one.strip() for one in row] for row in rows]
+
+
+def trimmed(row: Row) -> Row:
+    """Take the empty cells off a row's end, and return it."""
+    while row and not row[-1]:
+        row.pop()
+    return row
 
 
 def find_decimal(cells: Iterable[str | None]) -> str | None:
@@ -122,6 +143,21 @@ def parse_numbers(
     return values.to_numpy(writable=True)
 
 
+def parse_stamps(stamps: pl.Series) -> np.ndarray:
+    """Return the time of day in seconds, so that the order of day and month does not matter."""
+    parts = stamps.str.extract_groups(STAMP).struct.unnest()
+    hours = pl.col("1").cast(float).fill_null(0)
+    minutes = pl.coalesce("2", "5").cast(float)
+    seconds = pl.concat_str(pl.coalesce("3", "6"), pl.coalesce("4", "7", 0), separator=".")
+    total = hour * hours + minute * minutes + seconds.cast(float)
+    values = parts.select(total).to_series().to_numpy(writable=True)
+    # The count starts again after an hour if there are no hours, and else may do so at noon.
+    period = hour if parts[0, 0] is None else 12 * hour
+    known = np.isfinite(values)
+    values[known] = np.unwrap(values[known], period=period)
+    return values
+
+
 def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
     """Return the rows of each visible sheet, from cell A1. An empty cell is None."""
     import openpyxl  # slow to import
@@ -130,7 +166,8 @@ def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
         workbook = openpyxl.load_workbook(path, data_only=True)
     except (BadZipFile, KeyError) as error:
         raise FileProblem("is truncated, damaged or no workbook. Save it as .xlsx.") from error
-    sheets, blanks = {}, []
+    sheets = {}
+    blanks = []
     for sheet in workbook.worksheets:
         if sheet.sheet_state != "visible":
             continue

@@ -3,46 +3,54 @@
 import re
 from functools import lru_cache
 
+from scipy.constants import day, giga, hour, kilo, mega, micro, milli, minute, nano, pico
+
 # For each quantity, the spellings of a unit and its size in seconds, millimetres or hertz.
 SPELLINGS = {
     "time": {
-        "ps picosecond": 1e-12,
-        "ns nsec nanosecond nanos": 1e-9,
-        "us usec microsecond mikrosekunde micros": 1e-6,
-        "ms msec millisec millisecond millisekunde millis мс": 1e-3,
+        "ps picosecond": pico,
+        "ns nsec nanosecond nanos": nano,
+        "us usec microsecond mikrosekunde micros": micro,
+        "ms msec millisec millisecond millisekunde millis мс": milli,
         "s sec second sek sekunde seconde segundo secondi сек 秒": 1.0,
-        "min minute minuto мин": 60.0,
-        "h hr hour std stunde": 3600.0,
-        "d day": 86400.0,
+        "min minute minuto мин": minute,
+        "h hr hour std stunde": hour,
+        "d day": day,
     },
     "length": {
-        "nm nanometer nanometre": 1e-6,
-        "um micron micrometer micrometre mikrometer мкм": 1e-3,
+        "nm nanometer nanometre": micro,
+        "um micron micrometer micrometre mikrometer мкм": milli,
         "mm millimeter millimetre мм": 1.0,
         "cm centimeter centimetre": 10.0,
-        "m meter metre": 1e3,
+        "m meter metre": kilo,
         "mil thou": 0.0254,
         'in inch inches zoll "': 25.4,
     },
     "rate": {
         "hz hertz 1/s s/s sa/s sps sample/s samples/s samples/sec samples/second гц": 1.0,
-        "khz kilohertz ks/s ksa/s ksps кгц": 1e3,
-        "mhz megahertz ms/s msa/s msps": 1e6,
-        "ghz gigahertz gs/s gsa/s gsps": 1e9,
+        "khz kilohertz ks/s ksa/s ksps кгц": kilo,
+        "mhz megahertz ms/s msa/s msps": mega,
+        "ghz gigahertz gs/s gsa/s gsps": giga,
     },
 }
 UNITS = {
     quantity: {word: size for words, size in units.items() for word in words.split()}
     for quantity, units in SPELLINGS.items()
 }
+N_CACHED = 1024
+# "0.01 mm", "x10 µm" or "1/100 mm"
 MULTIPLE = re.compile(
     r"[x×*]? ?(?:1/(?P<divisor>[1-9]\d*)|(?P<factor>\d*[.,]?\d+(?:e[-+]?\d+)?))? ?(?P<word>.*)"
 )
-SET_APART = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]*)[)\]]|\s/\s*(\S.*))\s*")
+# "Time (ms)", "Time [ms]" or "Time / ms"
+SET_APART = re.compile(
+    r"(?P<name>.*?)\s*(?:[(\[](?P<bracketed>[^()\[\]]*)[)\]]|\s/\s*(?P<divisor>\S.*))\s*"
+)
+# The ends of "time in ms", "time_ms" and "timeMs"
 LAST_WORD = re.compile(r"(?:[\s_]in[\s_]|[\s_/,.-]+|(?<=[a-z])(?=[A-Z]))(\D\S*)")
 
 
-@lru_cache(1024)
+@lru_cache(N_CACHED)
 def split_unit(header: str, quantity: str | None = None) -> tuple[str, str]:
     """Return a header's name and the unit that it states, or "".
 
@@ -50,10 +58,11 @@ def split_unit(header: str, quantity: str | None = None) -> tuple[str, str]:
     only if the table has it for `quantity`, since ``VB_min`` is not given in minutes.
     """
     header = header.strip()
-    if match := SET_APART.fullmatch(header):
-        return match[1], (match[2] or match[3] or "").strip()
-    if (match := SET_APART.match(header)) and match[2] and is_unit(match[2], quantity):
-        return match[1], match[2].strip()  # as in "Time (ms) Run #1"
+    if match := SET_APART.fullmatch(header) or SET_APART.match(header):
+        unit = (match["bracketed"] or match["divisor"] or "").strip()
+        # Only a known unit may be followed by more, as in "Time (ms) Run #1".
+        if match[0] == header or is_unit(unit, quantity):
+            return match["name"], unit
     for end in range(1, len(header)):
         match = LAST_WORD.fullmatch(header, end)
         if match and is_unit(match[1], quantity):
@@ -61,7 +70,7 @@ def split_unit(header: str, quantity: str | None = None) -> tuple[str, str]:
     return header, ""
 
 
-@lru_cache(1024)
+@lru_cache(N_CACHED)
 def is_unit(unit: str, quantity: str | None = None) -> bool:
     """Tell whether the table has this unit, for "time", "length", "rate" or any of them."""
     word = _parts(unit)[1]

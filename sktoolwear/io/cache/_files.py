@@ -24,7 +24,7 @@ from ._packs import Entry, find_entries, pack_writer, sweep
 from ._workers import send_by_reference
 
 # Raise this whenever read_signal's result for some file changes, or the layout of a pack.
-READER_REVISION = 2
+READER_REVISION = 3
 MAX_OPEN_PACKS = 32
 N_ATTEMPTS = 3
 

@@ -1,4 +1,4 @@
-"""Clocks, counters and stated rates, in the layouts of real instruments with invented numbers."""
+"""Time columns and stated rates, in the layouts of real instruments with invented numbers."""
 
 import numpy as np
 import pytest
@@ -36,13 +36,13 @@ def tektronix(i, a, b):
 
 # The lines above the samples, a row of samples, the rate and the channels' names.
 LAYOUTS = {
-    "a clock of any name, last": ("a,b,Aika\n", lambda i, a, b: f"{a},{b},{i / 8}", None, "a|b"),
-    "a clock between": ("a,Tid [ms],b\n", lambda i, a, b: f"{a},{i / 8},{b}", 8000, "a|b"),
+    "a time of any name, last": ("a,b,Aika\n", lambda i, a, b: f"{a},{b},{i / 8}", None, "a|b"),
+    "a time between": ("a,Tid [ms],b\n", lambda i, a, b: f"{a},{i / 8},{b}", 8000, "a|b"),
     "a counter": ("Scan,a,b\n", lambda i, a, b: f"{i + 7},{a},{b}", None, "a|b"),
     "a counter named time": ("Time,a,b\n", timed(range(N)), None, "a|b"),
     "a counter that wraps": ("id,a,b\n", lambda i, a, b: f"{i % 64},{a},{b}", None, "a|b"),
-    "a counter and a clock": ("", lambda i, a, b: f"{i},{i / 500},{a},{b}", 500, "ch0|ch1"),
-    "a clock for each": ("t,a,t,b\n", lambda i, a, b: f"{i / 50},{a},{i / 50},{b}", 50, "a|b"),
+    "a counter and a time": ("", lambda i, a, b: f"{i},{i / 500},{a},{b}", 500, "ch0|ch1"),
+    "a time for each": ("t,a,t,b\n", lambda i, a, b: f"{i / 50},{a},{i / 50},{b}", 50, "a|b"),
     "seconds since 1970": ("a,utc,b\n", lambda i, a, b: f"{a},{17e8 + i / 100},{b}", 100, "a|b"),
     "ms since 1970": ("ts,a,b\n", lambda i, a, b: f"{17 * 10**11 + 4 * i},{a},{b}", 250, "a|b"),
     "ns since 1970": ("time,a,b\n", timed(17e17 + 5e6 * np.arange(N)), 200, "a|b"),
@@ -87,6 +87,18 @@ LAYOUTS = {
         20,
         "a|b",
     ),
+    "a total under dates": (
+        "When,a,b\n",
+        lambda i, a, b: f"2026-01-05 10:00:{i / 10:04.1f},{a},{b}" + "\nTotal,7,9" * (i == N - 1),
+        10,
+        "a|b",
+    ),
+    "nameless stamps and their milliseconds": (
+        "",
+        lambda i, a, b: f"10:00:{i // 10:02},{i % 10 * 100},{a},{b}",
+        10,
+        "ch0|ch1",
+    ),
     "blanks, dates and decimal commas": (
         "",
         lambda i, a, b: f"2026-01-05 10:{i // 60:02}:{i % 60:02} {a} {b}".replace(".", ","),
@@ -98,7 +110,7 @@ LAYOUTS = {
     "a rate that is an interval": ("Sampling rate,10 ms\n\na,b\n", plain, 100, "a|b"),
     "an interval": ("Sample Interval,4e-06\nRecord Length,400\na,b\n", plain, 250_000, "a|b"),
     "an interval without a unit": ("Interval,10\na,b\n", plain, None, "a|b"),
-    "a bare clock in ms": ("fs: 2 kHz\nTime,a,b\n", timed(np.arange(N) / 2), 2000, "a|b"),
+    "a bare time in ms": ("fs: 2 kHz\nTime,a,b\n", timed(np.arange(N) / 2), 2000, "a|b"),
     "Tektronix": ("", tektronix, 250_000, "ch0|ch1"),
     "LeCroy": (
         "LECROY,1,Waveform\nSegments,1,SegmentSize,400\nSegment,TrigTime,TimeSinceSegment1\n"
@@ -177,8 +189,8 @@ LAYOUTS = {
     "one rare unit for all channels": ("t,a,b\nms,lbf,lbf\n", timed(range(N)), 1000, "a|b"),
     "a unit inside the name": ("Time (ms) Run #1,a,b\n", timed(np.arange(N) / 20), 20_000, "a|b"),
     "a time in samples": ("Time (samples),a,b\n", timed(range(N)), None, "a|b"),
-    "a nameless clock in s or ms": ("", timed(np.arange(N) / 10), None, "ch0|ch1"),
-    "a nameless clock of 100 Hz": ("", timed(np.arange(N) / 100), 100, "ch0|ch1"),
+    "a nameless time in s or ms": ("", timed(np.arange(N) / 10), None, "ch0|ch1"),
+    "a nameless time of 100 Hz": ("", timed(np.arange(N) / 100), 100, "ch0|ch1"),
     "a label in every row": ("Ready\n", lambda i, a, b: f"a/g:\t{a}\t{b}", None, "ch0|ch1"),
     "a rate for each channel": ("Sampling Rate (S/s/ch),51200\na,b\n", plain, 51_200, "a|b"),
     "a rate in thousands": ("Sample Rate,25.6k\na,b\n", plain, 25_600, "a|b"),
@@ -219,7 +231,7 @@ def test_a_ramp_is_a_channel_only_on_request(read):
     assert read(header, row, time_column=None).channel_names == ["Time", "Z (mm)", "a"]
 
 
-def test_a_named_clock_in_seconds_since_1970(read):
+def test_a_named_time_column_in_seconds_since_1970(read):
     recording = read("a,b,c\n", lambda i, a, b: f"{a},{b},{17e8 + i / 1000:.3f}", time_column="c")
     assert recording.fs == 1000
 
