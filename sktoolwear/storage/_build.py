@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from importlib import import_module
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from .._core.compat import ESTIMATOR_SETTINGS
 from .._core.recording import ChannelName
 from .._core.stored import StoredComponent, is_in_package, stored_names
-from ._names import is_trusted
+from ._names import is_trusted, resolve
 from ._tree import Named, Stored, names_in, rewrite
 
 COMPONENT_PARAMETER = re.compile(
@@ -26,7 +25,7 @@ LOCAL_SETTING = re.compile(r"(?:.*__)?(?:compile|memory)(?:__.*)?")
 def build(tree: Any) -> Any:
     """Return the objects that a tree describes."""
     # Parts are built before their owners, whose modules define them, so all is imported first.
-    definitions = {name: resolve_name(name) for name in names_in(tree)}
+    definitions = {name: resolve(name) for name in names_in(tree)}
     return rewrite(tree, lambda node: _build(node, definitions))
 
 

@@ -2,8 +2,9 @@
 
 import copyreg
 import sys
+from dataclasses import replace
 from pathlib import Path
-from types import MethodType
+from types import MethodType, NoneType
 from typing import Any
 
 import numpy as np
@@ -14,26 +15,30 @@ from .._core.compat import METADATA_REQUESTS
 from .._core.recording import ChannelName
 from .._core.stored import StoredComponent, is_in_package, stored_names
 from ._build import check_no_method_is_replaced, is_ours, known_state, without_local_settings
-from ._names import name_of
+from ._names import name_of, resolve
 from ._tree import Named, Stored
 
 
-def describe(value: Any) -> Any:
-    """Return `value` as plain data. Arrays are shared with it, not copied."""
-    if value is None or type(value) in (bool, int, float, str) or isinstance(value, np.generic):
-        return value
-    if type(value) in (list, tuple):
-        return type(value)(map(describe, value))
-    if type(value) is dict:
-        return {describe(key): describe(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray) and not (value.dtype.hasobject or np.ma.isMA(value)):
-        return value
-    if not isinstance(value, MethodType) and callable(value) and hasattr(value, "__name__"):
-        return Named(name_of(value))
-    node = _as_call(value) or _as_ours(value) or _as_reduced(value)
-    if isinstance(node, Named):
-        return node
-    return Stored(node.name, *map(describe, (node.state, node.args, node.kwargs, node.items)))
+def describe(model: Any) -> Any:
+    """Return `model` as plain data. Arrays are shared with it, not copied."""
+    # Each object is kept beside its node, so that no later one can take its id.
+    seen: dict[int, tuple[Any, Any]] = {}
+
+    def visit(value: Any) -> Any:
+        if type(value) in (NoneType, bool, int, float, str) or isinstance(value, np.generic):
+            return value
+        if type(value) in (list, tuple):
+            return type(value)(map(visit, value))
+        if type(value) is dict:
+            return {visit(key): visit(item) for key, item in value.items()}
+        if isinstance(value, np.ndarray) and not (value.dtype.hasobject or np.ma.isMA(value)):
+            return value
+        if id(value) not in seen:
+            node = _as_call(value) or _as_named(value) or _as_ours(value) or _as_reduced(value)
+            seen[id(value)] = value, replace(node, **visit(vars(node)))
+        return seen[id(value)][1]
+
+    return visit(model)
 
 
 def _as_call(value: Any) -> Stored | None:
@@ -66,7 +71,7 @@ def _as_call(value: Any) -> Stored | None:
             return Stored("pandas.Index", args=(value.tolist(),), kwargs={"name": value.name})
         case pd.api.extensions.ExtensionArray():
             return Stored("pandas.array", args=(value.tolist(), str(value.dtype)))
-        case MethodType():
+        case MethodType() if not isinstance(value.__self__, type):
             return Stored("types.MethodType", args=(value.__func__, value.__self__))
         case rv_frozen() if type(value.dist).__module__.startswith("scipy."):
             return Stored(f"scipy.stats.{value.dist.name}", args=value.args, kwargs=value.kwds)
@@ -75,6 +80,16 @@ def _as_call(value: Any) -> Stored | None:
         case _ if torch and isinstance(value, torch.Tensor):
             return Stored("torch.tensor", args=(value.numpy(force=True),))
     return None
+
+
+def _as_named(value: Any) -> Named | None:
+    """Describe a class or a function by its name, if that leads back to it."""
+    if not (callable(value) and hasattr(value, "__name__")):
+        return None
+    name = name_of(value)
+    if resolve(name) != value:
+        raise ValueError(f"the name {name} now stands for something else than in the model")
+    return Named(name)
 
 
 def _as_ours(value: Any) -> Stored | None:

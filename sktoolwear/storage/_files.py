@@ -3,7 +3,6 @@
 import json
 import warnings
 import zipfile
-import zlib
 from collections.abc import Sequence
 from importlib.metadata import version
 from os import PathLike
@@ -78,8 +77,9 @@ def save_model(
         build(tree)
     except Exception as error:  # each class has errors of its own
         raise ValueError(
-            f"The model cannot be stored ({type(error).__name__}: {error}). Its classes and "
-            "functions must be importable by name, unlike a lambda, and hold plain data."
+            f"The model cannot be stored: {error}. A file holds plain data, and only the names of "
+            "classes and functions. Define yours at the top level of a module, with def in place "
+            "of a lambda."
         ) from error
     if needed := untrusted(tree, trusted):
         warnings.warn(
@@ -115,15 +115,15 @@ def read_model_info(path: str | PathLike[str]) -> Bunch:
         ``fs`` and ``channel_names``, to pass to :func:`read_signal`; ``format_version``; and
         ``versions``, those of the libraries that wrote it.
     """
-    try:
-        with zipfile.ZipFile(path) as archive:
-            info = Bunch(**json.loads(archive.read(MANIFEST)))
-        newer = info["format_version"] > FORMAT_VERSION
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError) as error:
-        raise ValueError(
-            f"{path} is truncated or damaged, or was not written by save_model ({error}). "
-            "Copy it again."
-        ) from error
+    with Path(path).open("rb") as file:
+        try:
+            info = Bunch(**json.loads(zipfile.ZipFile(file).read(MANIFEST)))
+            newer = info["format_version"] > FORMAT_VERSION
+        except Exception as error:  # zip, zlib and JSON have errors of their own
+            raise ValueError(
+                f"{path} is truncated or damaged, or was not written by save_model ({error}). "
+                "Copy it again."
+            ) from error
     if newer:
         raise ValueError(
             f"{path} has format version {info.format_version}, which is newer than this "
@@ -161,8 +161,8 @@ def load_model(path: str | PathLike[str], *, trusted: Sequence[Any] = ()) -> Any
             return build(tree)
     except ImportError as error:
         raise ImportError(
-            f"{path} needs a module that cannot be imported here ({error}). It was written with "
-            f"{info.versions}."
+            f"{path} needs code that cannot be imported here ({error}). Install it or, if it is "
+            f"your own, define it first. The file was written with {info.versions}."
         ) from error
     except Exception as error:  # zip, JSON, NumPy and each estimator have errors of their own
         raise ValueError(

@@ -64,8 +64,6 @@ SEGMENTER_RULES_OF_FORMAT_1 = {
     "knock_share": 0.35,
     "burst_seconds": 1.0,
     "burst_share": 0.06,
-    "minority_burst_share": 0.2,
-    "minority": 0.5,
     "both_ends_share": 0.55,
     "one_end_share": 0.2,
     "steady_tolerance": 0.08,
@@ -83,7 +81,6 @@ SEGMENTER_RULES_OF_FORMAT_1 = {
     "pause_contrast": 1.0,
     "pass_share": 1.0,
     "spike_power": 1e30,
-    "repeats_short_cuts": False,
 }
 # Format 1 named everything by the module that defined it.
 PUBLIC_MODULES = {

@@ -64,6 +64,14 @@ def name_of(definition: Any) -> str:
     return ".".join([*parts, getattr(definition, "__qualname__", name)])
 
 
+def resolve(name: str) -> Any:
+    """Import what a name stands for."""
+    try:
+        return resolve_name(name)
+    except (AttributeError, ValueError) as error:
+        raise ImportError(f"{name} cannot be found under that name") from error
+
+
 def is_trusted(name: str) -> bool:
     """Tell whether a qualified name is safe to load."""
     if name in NAMES:

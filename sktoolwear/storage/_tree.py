@@ -1,6 +1,7 @@
 """A stored model as plain data, and that data as JSON and NumPy files in a zip archive.
 
-A tree holds None, numbers, text, arrays, lists, tuples and dicts, and the two nodes below.
+A tree holds None, numbers, text, arrays, lists, tuples and dicts, and the two nodes below. One
+`Stored` may stand in several places, as a layer does that a torch module holds under two names.
 """
 
 import json
@@ -53,15 +54,23 @@ def names_in(tree: Any) -> set[str]:
     return {node.name for node in walk(tree) if isinstance(node, Named) or "." in node.name}
 
 
-def rewrite(node: Any, change: Callable[[Any], Any]) -> Any:
+def rewrite(tree: Any, change: Callable[[Any], Any]) -> Any:
     """Return a new tree, in which `change` has seen each `Stored` and `Named`, children first."""
-    if isinstance(node, dict):
-        return {rewrite(key, change): rewrite(value, change) for key, value in node.items()}
-    if isinstance(node, list | tuple):
-        return type(node)(rewrite(item, change) for item in node)
-    if isinstance(node, Stored):
-        node = Stored(**rewrite(vars(node), change))
-    return change(node) if isinstance(node, Stored | Named) else node
+    change_once = cache(lambda node: change(Stored(**visit(vars(node)))))
+
+    def visit(node: Any) -> Any:
+        match node:
+            case dict():
+                return {visit(key): visit(value) for key, value in node.items()}
+            case list() | tuple():
+                return type(node)(map(visit, node))
+            case Stored():
+                return change_once(node)
+            case Named():
+                return change(node)
+        return node
+
+    return visit(tree)
 
 
 def with_state(node: Stored, **changes: Any) -> Stored:
@@ -77,25 +86,33 @@ def with_defaults(node: Stored, **defaults: Any) -> Stored:
 def write_tree(archive: ZipFile, tree: Any) -> None:
     """Write the tree as JSON, and each distinct array as a file of its own."""
     files: dict[int, str] = {}
+    numbers: dict[Stored, int] = {}  # in the order in which `read_tree` completes them
 
     def encode(node: Any) -> Any:
-        if isinstance(node, np.ndarray | np.generic):
-            if id(node) not in files:
-                files[id(node)] = f"{len(files)}.npy"
-                with archive.open(files[id(node)], "w", force_zip64=True) as file:
-                    np.save(file, node, allow_pickle=False)
-            return {"array" if isinstance(node, np.ndarray) else "scalar": files[id(node)]}
-        if isinstance(node, Named):
-            return {"named": node.name}
-        if isinstance(node, Stored):
-            return {key: encode(value) for key, value in vars(node).items() if value is not None}
-        if isinstance(node, dict) and all(type(key) is str for key in node):
-            return {"dict": {key: encode(value) for key, value in node.items()}}
-        if isinstance(node, dict):
-            return {"pairs": [[encode(key), encode(value)] for key, value in node.items()]}
-        if isinstance(node, tuple):
-            return {"tuple": list(map(encode, node))}
-        return list(map(encode, node)) if isinstance(node, list) else node
+        match node:
+            case np.ndarray() | np.generic():
+                if id(node) not in files:
+                    files[id(node)] = f"{len(files)}.npy"
+                    with archive.open(files[id(node)], "w", force_zip64=True) as file:
+                        np.save(file, node, allow_pickle=False)
+                return {"array" if isinstance(node, np.ndarray) else "scalar": files[id(node)]}
+            case Named(name):
+                return {"named": name}
+            case Stored() if node in numbers:
+                return {"same": numbers[node]}
+            case Stored():
+                fields = {key: encode(one) for key, one in vars(node).items() if one is not None}
+                numbers[node] = len(numbers)
+                return fields
+            case dict() if all(type(key) is str for key in node):
+                return {"dict": {key: encode(value) for key, value in node.items()}}
+            case dict():
+                return {"pairs": [[encode(key), encode(value)] for key, value in node.items()]}
+            case tuple():
+                return {"tuple": list(map(encode, node))}
+            case list():
+                return list(map(encode, node))
+        return node
 
     archive.writestr(MODEL, json.dumps(encode(tree)))
 
@@ -103,6 +120,7 @@ def write_tree(archive: ZipFile, tree: Any) -> None:
 def read_tree(archive: ZipFile) -> Any:
     """Invert `write_tree`."""
     array = cache(lambda name: read_array(archive, name))
+    objects: list[Stored] = []
 
     def decode(node: Any) -> Any:
         match node:
@@ -120,8 +138,11 @@ def read_tree(archive: ZipFile) -> Any:
                 return dict(decode(pairs))
             case {"tuple": items}:
                 return tuple(decode(items))
+            case {"same": number}:
+                return objects[number]
             case dict():
-                return Stored(**{key: decode(value) for key, value in node.items()})
+                objects.append(Stored(**{key: decode(value) for key, value in node.items()}))
+                return objects[-1]
         return node
 
     return decode(json.loads(archive.read(MODEL)))
@@ -130,4 +151,6 @@ def read_tree(archive: ZipFile) -> Any:
 def read_array(archive: ZipFile, name: str) -> np.ndarray:
     """Read one array, unless it is a pickle."""
     with archive.open(name) as file:
-        return np.lib.format.read_array(file, allow_pickle=False)
+        array = np.lib.format.read_array(file, allow_pickle=False)
+        file.read()  # a damaged header may stop short of the end, where the checksum is compared
+    return array

@@ -6,12 +6,10 @@ from itertools import takewhile
 from unittest.mock import patch
 
 import numpy as np
-import pytest
-import sklearn
 from numpy.testing import assert_allclose
 from sklearn.exceptions import InconsistentVersionWarning
 
-from sktoolwear.io import load_model, read_model_info
+from sktoolwear.io import load_model
 from sktoolwear.storage import _files
 from sktoolwear.storage._build import build
 from sktoolwear.storage._tree import Stored, walk
@@ -31,10 +29,7 @@ def is_sklearn_step(node):
 
 
 def opened(path):
-    """Load a file. Skip only if it holds steps that another scikit-learn has fitted."""
-    written_with = read_model_info(path).versions["scikit-learn"]
-    if written_with != sklearn.__version__ and any(map(is_sklearn_step, stored_objects(path))):
-        pytest.skip(f"scikit-learn's own steps need its version {written_with}")
+    """Load a file, whichever scikit-learn has fitted its steps."""
     with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
         return load_model(path)
 

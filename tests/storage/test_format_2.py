@@ -80,7 +80,7 @@ def test_a_monitor_goes_on_in_mid_life(opened):
 
 
 def test_an_old_monitor_moves_to_a_model_fitted_today():
-    monitor = load_model(FOLDER / "monitor.skops")
+    monitor = frozen.opened(FOLDER / "monitor.skops")
     monitor.move_to(clone(monitor.model).fit(writer.KNOWN, writer.CUTS.wear[: writer.N_TRAINING]))
     assert len(monitor.history(*monitor.tools)) == N_MONITORED
 

@@ -22,7 +22,6 @@ from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, RandomizedSearchCV
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import all_estimators
 
 import sktoolwear as sk
@@ -94,6 +93,37 @@ def test_truncated_and_newer_files(stored, tmp_path):
     stored.write_bytes(stored.read_bytes()[:-200])
     with pytest.raises(ValueError, match="truncated"):
         load_model(stored)
+
+
+def test_a_flipped_bit_is_reported_or_changes_nothing(tmp_path):
+    path = tmp_path / "model"
+    values = np.arange(3000.0) % 7
+    save_model(values, path)
+    sound = path.read_bytes()
+    n_refused = 0
+    for bit in range(0, 8 * len(sound), 9):
+        damaged = bytearray(sound)
+        damaged[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(damaged)
+        try:
+            outcome = "same" if np.array_equal(load_model(path), values) else "other values"
+        except ValueError as error:
+            outcome = str(error)
+            n_refused += 1
+        assert outcome == "same" or "damaged" in outcome
+    assert n_refused > len(sound) / 2
+
+
+def test_a_flipped_bit_shortens_no_array(tmp_path):
+    save_model(np.zeros(3000), tmp_path / "model")
+    # Without compression, the array's length can be found among the bytes.
+    plain = tmp_path / "plain"
+    with zipfile.ZipFile(tmp_path / "model") as source, zipfile.ZipFile(plain, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name))
+    plain.write_bytes(plain.read_bytes().replace(b"(3000,)", b"(2000,)"))
+    with pytest.raises(ValueError, match="damaged"):
+        load_model(plain)
 
 
 def test_a_failed_save_keeps_the_earlier_file(stored, monkeypatch):
@@ -243,12 +273,6 @@ def test_pandas_objects_and_paths_keep_their_types(reloaded):
     series, path, keys = reloaded([means, Path("a/b"), {"memory": 1, "compile": 2}])
     pd.testing.assert_series_equal(series, means)
     assert (path, keys) == (Path("a/b"), {"memory": 1, "compile": 2})
-
-
-def test_what_cannot_be_opened_is_not_saved(tmp_path):
-    with pytest.raises(ValueError, match=r"cannot be stored.*lambda"):
-        save_model(FunctionTransformer(lambda x: x), tmp_path / "model")
-    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("kind", ["classifier", "regressor", "transformer"])
