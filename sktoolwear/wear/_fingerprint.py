@@ -1,6 +1,7 @@
 """Tell whether two models' steps turn a recording into the same features."""
 
 from numbers import Real
+from types import FunctionType
 from typing import Any
 
 import joblib
@@ -31,6 +32,8 @@ def _plain(value: Any) -> Any:
             return [_plain(item) for item in value if not _is_inspector(item)]
         case dict():
             return sorted((str(key), _plain(value[key])) for key in value.keys() - FRAME_ATTRIBUTES)
+        case FunctionType():
+            return id(value)  # a lambda has no pickle, and no fingerprint outlives its process
         case StoredComponent():
             return _plain({name: getattr(value, name) for name in stored_names(type(value))})
         case BaseEstimator():

@@ -232,3 +232,14 @@ def test_one_empty_cell_leaves_the_other_cuts_codes_alone(frame):
     rows = send(monitor, frame[:4].assign(material=np.array([4140, 4140, None, 4140])))
     assert monitor.history(0)["status"].tolist() == rows["status"].tolist()
     assert rows["status"].tolist() == ["ok", "ok", "unfamiliar", "ok"]
+
+
+def test_a_recipe_may_hold_a_lambda(milling):
+    model = sk.make_wear_tracker_pipeline(milling.fs)
+    model.steps.insert(1, ("gain", sk.CutFunction(lambda cut: 2 * cut)))
+    monitor = sk.ToolMonitor(model.fit(milling.frame[:24], milling.wear[:24]), limit=0.15)
+    monitor.update(milling.data[24], tool=2, age=1)
+    monitor.move_to(model)
+    model.set_params(gain__func=lambda cut: 3 * cut).fit(milling.frame[:24], milling.wear[:24])
+    with pytest.raises(ValueError, match="make other features"):
+        monitor.move_to(model)
