@@ -14,11 +14,11 @@ from .._core.recording import as_recording
 GRIDS = ("param_grid", "param_distributions")
 
 
-def keep_channels(model: Any, rows: CutCollection, kept: list[int]) -> tuple[Any, Any]:
+def keep_channels(model: Any, cuts: CutCollection, kept: list[int]) -> tuple[Any, Any]:
     """Return the model and its input as if only the channels `kept` had been recorded."""
-    names = rows.channel_names and [rows.channel_names[channel] for channel in kept]
-    cuts: list[np.ndarray] = [
-        as_recording(np.asarray(cut)[kept], rows.fs, names) for cut in rows.items
+    names = cuts.channel_names and [cuts.channel_names[channel] for channel in kept]
+    outputs: list[np.ndarray] = [
+        as_recording(np.asarray(cut)[kept], cuts.fs, names) for cut in cuts.items
     ]
     model = clone(model)
     parameters = model.get_params()
@@ -30,23 +30,23 @@ def keep_channels(model: Any, rows: CutCollection, kept: list[int]) -> tuple[Any
         # To a filter, no channels would mean all of them.
         if renumbered is None and isinstance(parameters.get(step), ButterworthFilter):
             model.set_params(**{step: "passthrough"})
-    return model, rows.like_input(cuts)
+    return model, cuts.like_input(outputs)
 
 
 def remove_band(
-    rows: CutCollection, channels: list[int], band: tuple[float, float], fs: float
+    cuts: CutCollection, channels: list[int], band: tuple[float, float], fs: float
 ) -> Any:
     """Return the input with nothing left in `channels` from the band's start to its end."""
-    cuts = []
-    for cut in rows.items:
+    outputs = []
+    for cut in cuts.items:
         samples = np.array(cut, dtype=np.float32)
         # Unlike a Fourier transform, the cosine transform does not join a cut's end to its start.
         spectrum = dct(samples[channels].astype(float))
         frequencies = np.arange(samples.shape[1]) * fs / 2 / samples.shape[1]
         spectrum[:, (band[0] <= frequencies) & (frequencies < band[1])] = 0
         samples[channels] = idct(spectrum)
-        cuts.append(samples)
-    return rows.like_input(rows.as_recordings(cuts))
+        outputs.append(samples)
+    return cuts.like_input(cuts.as_recordings(outputs))
 
 
 def _renumber(key: str, value: Any, kept: list[int]) -> Any:

@@ -1,25 +1,26 @@
 """Replay a tracker's advice on tools that it never saw, and count what it would have saved."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.utils import Bunch, check_consistent_length
-from sklearn.utils.parallel import delayed
 
 from .. import LifeTracker, wear_report
 from .._core.checks import as_numbers
-from .._core.groups import final_estimator, fit_with_groups
+from .._core.groups import final_estimator
 from .._core.tables import from_polars
-from ..wear import DEFAULT_RISK, Tracker, prepare, split_model
-from ._clock import clock_of
-from ._folds import run_all
-from ._inputs import as_flags, scored_cuts, shares_of_life
-from ._policy import Lives, totals
+from ..wear import DEFAULT_RISK, prepare, split_model
+from ._age_baseline import TRACKERS, without_features
+from ._folds import Fold, in_cut_order, run_folds
+from ._inputs import as_flags, scored_cuts, shares_of_life, tools_and_ages
+from ._policy import FIXED, Lives, totals
 from ._resampling import mean_with_interval
-from ._signal_steps import SignalSteps
+from ._signal_steps import folds_sharing_features
 
-FIXED = "fixed interval"
+SAVINGS = ["saving", "saving_low", "saving_high", "gain", "gain_low", "gain_high"]
 
 
 def backtest(
@@ -35,10 +36,11 @@ def backtest(
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Bunch:
-    """Find what a tracker's advice would have cost, beside the clock's and a fixed interval's.
+    """Find what a tracker's advice would have cost, beside two policies that read no sensor.
 
-    Each tool is left out in turn. The clock is the same tracker without features. The fixed
-    interval is the cheapest one for the other tools. Costs are those of :func:`policy_cost`.
+    Each tool is left out in turn. The age baseline, which the tables call ``"clock"``, is the same
+    tracker without features. The fixed interval is the cheapest one for the other tools. Costs are
+    those of :func:`policy_cost`.
 
     Parameters
     ----------
@@ -92,95 +94,85 @@ def backtest(
     ['model', 'clock', 'fixed interval']
     """
     frame = from_polars(frame)
-    tracker = _check_tracker(model, frame)
-    check_consistent_length(frame, wear)
-    tools, ages = frame[tracker.tool].to_numpy(), frame[tracker.age]
-    if isinstance(tracker, LifeTracker):
-        y = as_flags(wear, "For a LifeTracker, wear")
-        if limit != 1 or len(set(tools[y])) < 2:
-            raise ValueError(
-                "A LifeTracker's backtest needs limit=1, the end of a life, and at least two worn "
-                f"tools; got limit={limit!r} and {len(set(tools[y]))}."
-            )
-        truth = shares_of_life(y, tools, ages)
-        # A tool that was not worn out is known to have stayed below the limit.
-        lives = Lives(np.nan_to_num(truth), tools, ages, limit, overrun_cost)
-    else:
-        truth = y = as_numbers(wear)
-        lives = Lives(truth, tools, ages, limit, overrun_cost)
-    if np.isfinite(lives.life).sum() < 2:
-        raise ValueError("A backtest leaves out one tool, so wear must cover at least two tools.")
-    truth = np.where(scored_cuts(frame, truth, scored), truth, np.nan)
-
-    steps, numbers = SignalSteps(model, frame), range(len(lives.names))
-    advice = {"limit": limit, "coverage": coverage, "risk": risk}
-    jobs = (
-        delayed(_held_out_reports)(steps.rest, steps.run(train, y), y, tools, train, advice)
-        for train in (lives.tool != number for number in numbers)
-    )
-    folds = run_all(jobs, len(numbers), n_jobs, progress)
-    position = lives.tool.argsort(kind="stable").argsort()
-    reports = {
-        name: pd.concat([fold[name] for fold in folds]).iloc[position].set_axis(frame.index)
-        for name in folds[0]
-    }
-    return Bunch(
-        report=reports["model"], clock_report=reports["clock"], **_judge(reports, truth, lives)
-    )
-
-
-def _check_tracker(model: Any, frame: Any) -> Tracker:
-    if not isinstance(tracker := final_estimator(model), Tracker):
+    tracker = final_estimator(model)
+    if not isinstance(tracker, TRACKERS):
         raise TypeError(
             f"model ends in {type(tracker).__name__}, not in a tracker. Build one with "
             "make_wear_tracker_pipeline, or use compare."
         )
-    if not isinstance(frame, pd.DataFrame) or not {tracker.tool, tracker.age} <= set(frame):
-        raise ValueError(
-            f"frame must be a DataFrame with the columns {tracker.tool!r} and {tracker.age!r}. "
-            "Add them, or name the right ones in the tracker's parameters tool and age."
-        )
-    return tracker
+    tools, ages = tools_and_ages(tracker, frame)
+    check_consistent_length(frame, wear)
+    if isinstance(tracker, LifeTracker):
+        y = as_flags(wear, "For a LifeTracker, wear")
+        n_worn = len(set(tools[y]))
+        if limit != 1 or n_worn < 2:
+            raise ValueError(
+                "A LifeTracker's backtest needs limit=1, the end of a life, and at least two worn "
+                f"tools; got limit={limit!r} and {n_worn}."
+            )
+        truth = shares_of_life(y, tools, ages)
+        # A tool that was not worn out is known to have stayed below the limit.
+        known_wear = np.nan_to_num(truth)
+    else:
+        known_wear = truth = y = as_numbers(wear)
+    lives = Lives(known_wear, tools, ages, limit, overrun_cost)
+    if np.isfinite(lives.life).sum() < 2:
+        raise ValueError("A backtest leaves out one tool, so wear must cover at least two tools.")
+    truth = np.where(scored_cuts(frame, truth, scored), truth, np.nan)
+
+    splits = list(LeaveOneGroupOut().split(frame, groups=lives.tool))
+    folds = folds_sharing_features(model, frame, y, tools, splits)
+    answer = partial(_reports, limit=limit, coverage=coverage, risk=risk)
+    by_fold = run_folds(answer, folds, len(splits), n_jobs, progress)
+    held_out = [test for _, test in splits]
+    report, age_report = (
+        in_cut_order(parts, held_out).set_axis(frame.index) for parts in zip(*by_fold, strict=True)
+    )
+    tables = _judge({"model": report, "clock": age_report}, truth, lives)
+    return Bunch(report=report, clock_report=age_report, **tables)
 
 
-def _held_out_reports(
-    model: Any, X: pd.DataFrame, y: np.ndarray, tools: Any, train: np.ndarray, advice: dict
-) -> dict[str, pd.DataFrame]:
-    fitted = fit_with_groups(model, X[train], y[train], tools[train])
-    steps, tracker = split_model(fitted)
-    clock, columns = clock_of(tracker)
-    # A condition may be made by a step.
-    blind = (X if set(columns) <= set(X) else prepare(steps, X))[columns]
-    return {
-        "model": wear_report(fitted, X[~train], **advice),
-        "clock": wear_report(clock.fit(blind[train], y[train]), blind[~train], **advice),
-    }
+def _reports(fold: Fold, **advice: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the model's report on the held-out tool, and the age baseline's."""
+    model = fold.fit()
+    train = fold.X.iloc[fold.train]
+    test = fold.X.iloc[fold.test]
+    report = wear_report(model, test, **advice)
+
+    # The baseline follows the fitted tracker, since a search may have chosen its conditions.
+    steps, tracker = split_model(model)
+    baseline, columns = without_features(tracker)
+    if not set(columns) <= set(train):  # a step makes a condition
+        train = prepare(steps, train)
+        test = prepare(steps, test)
+    baseline.fit(train[columns], fold.y[fold.train])
+    return report, wear_report(baseline, test[columns], **advice)
 
 
 def _judge(reports: dict[str, pd.DataFrame], truth: np.ndarray, lives: Lives) -> dict[str, Any]:
     """Return the tables ``summary``, ``savings`` and ``tools``."""
-    outcomes, errors, covered = {}, {FIXED: np.full(len(truth), np.nan)}, {}
+    outcomes = {}
+    errors = {FIXED: np.nan}
+    coverages = {}
     for name, report in reports.items():
         outcomes[name] = lives.outcome(lives.made_under(report["change"]))
         errors[name] = np.abs(report["wear"].to_numpy() - truth)
         is_inside = (report["lower"] <= truth) & (truth <= report["upper"])
-        covered[name] = is_inside[~np.isnan(truth)].mean()
+        coverages[name] = is_inside[~np.isnan(truth)].mean()
     intervals = np.array([lives.best_interval(without=tool) for tool in range(len(lives.names))])
     outcomes[FIXED] = lives.outcome(lives.age <= intervals[lives.tool])
     outcomes[FIXED]["interval"] = pd.Series(intervals, lives.names)
 
-    summary = pd.DataFrame(map(totals, outcomes.values()), list(outcomes))
-    summary = summary.assign(wear_error=pd.DataFrame(errors).mean(), coverage=pd.Series(covered))
+    summary = totals(outcomes)
+    summary = summary.assign(wear_error=pd.DataFrame(errors).mean(), coverage=pd.Series(coverages))
     savings = {}
     for name in ("clock", FIXED):
-        saved = (outcomes[name]["cost"] - outcomes["model"]["cost"]).to_numpy()
-        savings[name] = [
-            *mean_with_interval(saved, np.arange(len(saved))),
-            *mean_with_interval(errors[name] - errors["model"], lives.tool),
-        ]
-    columns = [name + end for name in ("saving", "gain") for end in ("", "_low", "_high")]
+        saved = outcomes[name]["cost"] - outcomes["model"]["cost"]
+        saving = mean_with_interval(saved, saved.index)
+        gain = mean_with_interval(errors[name] - errors["model"], lives.tool)
+        savings[name] = saving + gain
     return {
         "summary": summary[["wear_error", "coverage", "unused_life", "overrun_share", "cost"]],
-        "savings": pd.DataFrame.from_dict(savings, "index", columns=columns),
+        "savings": pd.DataFrame.from_dict(savings, "index", columns=SAVINGS),
         "tools": pd.concat(outcomes, names=["policy"]),
     }

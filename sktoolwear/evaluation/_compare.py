@@ -9,7 +9,7 @@ from sklearn.utils import Bunch, check_consistent_length
 
 from .._core.tables import from_polars
 from ._baselines import baselines
-from ._trial import Trial
+from ._cross_validation import CrossValidation, Result
 
 RESERVED_NAMES = {"dummy", "clock", "group", "fold", "y"}
 
@@ -46,10 +46,10 @@ def compare(
     groups : array-like of shape (n_cuts,)
         Each cut's tool, machine or speed.
     ages : array-like of shape (n_cuts,), default=None
-        Each tool's age at the cut, as numbers, durations or dates. It adds ``"clock"``; see Notes.
+        Each tool's age at the cut, as numbers, durations or dates. It adds the age baseline.
         ``None`` takes the column ``age``, or a tracker's, if `X` is a DataFrame that has it.
     conditions : DataFrame, array or list of column names of `X`, default=None
-        The cutting conditions that the clock may use; ``None`` takes a tracker's in `models`.
+        The cutting conditions for the age baseline; ``None`` takes a tracker's in `models`.
     cv : splitter, int or iterable of splits, default=None
         ``None`` leaves one group out at a time; an integer gives that many group folds.
     scoring : str or callable, default=None
@@ -83,10 +83,11 @@ def compare(
 
     Notes
     -----
-    The clock is a tracker without features: ``WearTracker(features=[])`` on the tool, its age and
-    the conditions. The tool is a frame's column ``tool``, or else the group. For classes, it tracks
-    the stage's number. Where the labels do not rise through each tool's life, as with kinds of
-    fault or with groups that mix tools, it is a random forest on the age and the conditions.
+    The age baseline has the row ``"clock"``. It is a tracker without features:
+    ``WearTracker(features=[])`` on the tool, its age and the conditions. The tool is a frame's
+    column ``tool``, or else the group. For classes, it tracks the stage's number. Where the labels
+    do not rise through each tool's life, as with kinds of fault or with groups that mix tools, it
+    is a random forest on the age and the conditions.
 
     Examples
     --------
@@ -99,54 +100,55 @@ def compare(
     >>> list(result.summary.index), result.scores.shape
     (['svm', 'dummy', 'clock'], (3, 3))
     """
-    _check_models(models)
-    X = from_polars(X)
-    check_consistent_length(X, y, groups, ages)
-    trial = Trial(list(models.values()), X, y, groups, cv, scoring, scored)
-    blind = baselines(
-        models, trial.classes is not None, X, trial.groups, ages, from_polars(conditions)
-    )
-    entries = {name: (model, X) for name, model in models.items()} | blind
-    replays = trial.run(entries, n_jobs, progress)
-    results = {name: trial.score(replay) for name, replay in replays.items()}
-    best = max(
-        blind, key=lambda name: np.nan_to_num(trial.sign * results[name].pooled, nan=-np.inf)
-    )
-
-    summary = {}
-    for name, replay in replays.items():
-        by_group = results[name].by_group
-        gain, low, high = trial.gain(results[name], results[best])
-        summary[name] = {
-            trial.metric: results[name].pooled,
-            "group_mean": by_group.mean() if replay.error is None else np.nan,
-            "group_std": by_group.std() if replay.error is None else np.nan,
-            "fit_time": sum(fold.fit_time for fold in replay.folds),
-            "predict_time": sum(fold.predict_time for fold in replay.folds),
-            "error": replay.error,
-            "gain": gain,
-            "gain_low": low,
-            "gain_high": high,
-        }
-    rows = trial.rows
-    fold = np.repeat(np.arange(len(trial.splits)), [len(test) for _, test in trial.splits])
-    labels = {"y": trial.y[rows]} | {name: replay.answers for name, replay in replays.items()}
-    if trial.order is not None:
-        labels = {k: pd.Categorical(v, trial.order, ordered=True) for k, v in labels.items()}
-    predictions = pd.DataFrame({"group": trial.groups[rows], "fold": fold} | labels)
-    predictions.index = X.index[rows] if isinstance(X, pd.Series | pd.DataFrame) else rows
-    scores = pd.DataFrame([result.by_group for result in results.values()], list(results))
-    return Bunch(
-        scores=scores.rename_axis(index="model", columns="group"),
-        summary=pd.DataFrame.from_dict(summary, "index").rename_axis("model"),
-        predictions=predictions.iloc[np.argsort(rows, kind="stable")],
-        metric=trial.metric,
-        baseline=best,
-    )
-
-
-def _check_models(models: Mapping[str, Any]) -> None:
     if not isinstance(models, Mapping) or not models:
         raise TypeError('models must be a dict of estimators, such as {"svm": pipeline}.')
     if taken := RESERVED_NAMES & set(models):
         raise ValueError(f"The results use the name(s) {sorted(taken)}. Rename those models.")
+    X = from_polars(X)
+    check_consistent_length(X, ages)
+    estimators = list(models.values())
+    validation = CrossValidation(estimators, X, y, groups, cv, scoring, scored)
+    classifies = validation.classes is not None
+    blind = baselines(estimators, classifies, X, validation.groups, ages, from_polars(conditions))
+    entries = {name: (model, X) for name, model in models.items()} | blind
+    results = validation.evaluate(entries, n_jobs, progress)
+    best = max(blind, key=lambda name: np.nan_to_num(results[name].pooled, nan=-np.inf))
+
+    # Scorers negate an error, and the tables show the error itself.
+    sign = -1 if validation.metric == "mae" else 1
+    scores = {}
+    summary = {}
+    for name, result in results.items():
+        answers = result.answers
+        scores[name] = by_group = sign * result.by_group
+        gain, low, high = validation.gain(result, results[best])
+        summary[name] = {
+            validation.metric: sign * result.pooled,
+            "group_mean": np.nan if answers.error else by_group.mean(),
+            "group_std": np.nan if answers.error else by_group.std(),
+            "fit_time": sum(fold.fit_time for fold in answers.folds),
+            "predict_time": sum(fold.predict_time for fold in answers.folds),
+            "error": answers.error,
+            "gain": gain,
+            "gain_low": low,
+            "gain_high": high,
+        }
+    return Bunch(
+        scores=pd.DataFrame(scores).T.rename_axis(index="model", columns="group"),
+        summary=pd.DataFrame.from_dict(summary, "index").rename_axis("model"),
+        predictions=_predictions(validation, results, X),
+        metric=validation.metric,
+        baseline=best,
+    )
+
+
+def _predictions(validation: CrossValidation, results: dict[str, Result], X: Any) -> pd.DataFrame:
+    rows = validation.rows
+    labels = {name: result.answers.predicted for name, result in results.items()}
+    labels = {"y": validation.truth[rows]} | labels
+    if validation.order is not None:
+        labels = {k: pd.Categorical(v, validation.order, ordered=True) for k, v in labels.items()}
+    folds = [number for number, (_, test) in enumerate(validation.splits) for _ in test]
+    columns = {"group": validation.groups[rows], "fold": folds}
+    index = X.index[rows] if isinstance(X, pd.Series | pd.DataFrame) else rows
+    return pd.DataFrame(columns | labels, index).iloc[np.argsort(rows, kind="stable")]

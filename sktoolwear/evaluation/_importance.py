@@ -12,7 +12,7 @@ from .._core.checks import select_channels
 from .._core.reading import read_cuts, signal_position
 from .._core.tables import from_polars
 from ._ablation import keep_channels, remove_band
-from ._trial import Trial
+from ._cross_validation import CrossValidation
 
 
 def channel_importance(
@@ -77,52 +77,57 @@ def channel_importance(
             "X has no column 'signal' of recordings. For a table of features, use "
             "sklearn.inspection.permutation_importance."
         )
-    rows, trial = read_cuts(X), Trial([model], X, y, groups, cv, scoring, scored)
-    everything = range(rows.shapes[0][0])
+    cuts = read_cuts(X)
+    validation = CrossValidation([model], X, y, groups, cv, scoring, scored)
+    all_channels = range(cuts.shapes[0][0])
     stated = _parameter(model, "channel_names")
-    names = list(stated) if stated is not None else rows.channel_names
-    names = names or [f"ch{channel}" for channel in everything]
-    parts = [(name, [channel]) for channel, name in enumerate(names)]
-    if sensors is not None:
-        if not isinstance(sensors, dict):
-            raise TypeError('sensors must name lists of channels, as in {"force": [0, 1, 2]}.')
-        parts = [(name, select_channels(own, names, "X")) for name, own in sensors.items()]
-    if bands is None and any(len(set(own)) == len(everything) for _, own in parts):
+    names = cuts.channel_names if stated is None else list(stated)
+    names = names or [f"ch{channel}" for channel in all_channels]
+    if sensors is None:
+        left_out = [(name, [channel]) for channel, name in enumerate(names)]
+    elif isinstance(sensors, Mapping) and sensors:
+        left_out = [(name, select_channels(own, names, "X")) for name, own in sensors.items()]
+    else:
+        raise TypeError('sensors must name lists of channels, as in {"force": [0, 1, 2]}.')
+    if bands is None and any(set(own) == set(all_channels) for _, own in left_out):
         raise ValueError(
             f"Without {names}, X has no channel left. Pass cuts of several channels, name fewer "
             "in sensors, or give bands."
         )
-    fs = rows.fs or _parameter(model, "fs")
-    removals = list(product(parts, [None] if bands is None else _check_bands(bands, fs)))
+    fs = cuts.fs or _parameter(model, "fs")
+    removals = list(product(left_out, [None] if bands is None else _check_bands(bands, fs)))
 
-    replay = trial.run({"with all channels": (model, X)}, n_jobs, False)["with all channels"]
-    if replay.error:
-        raise ValueError(f"model fails with all channels, so mend that first: {replay.error}")
-    full, table = trial.score(replay), []
+    (full,) = validation.evaluate({"with all channels": (model, X)}, n_jobs).values()
+    if error := full.answers.error:
+        raise ValueError(f"model fails with all channels, so mend that first: {error}")
+    # The loss is the error rate, or else minus the score.
+    best_score = 1 if validation.metric == "accuracy" else 0
+    rows = []
     # One at a time, since each holds a copy of the signals.
-    for (name, channels), band in tqdm(removals, unit="removal", disable=not progress or None):
+    bar = tqdm(removals, unit="removal", disable=None if progress else True)
+    for (name, channels), band in bar:
         if band is None:
-            entry = keep_channels(model, rows, [c for c in everything if c not in channels])
+            title = f"without {name}"
+            entry = keep_channels(model, cuts, [c for c in all_channels if c not in channels])
         else:
-            entry = model, remove_band(rows, channels, band, fs)
-        (replay,) = trial.run(
-            {f"without {name} {band or ''}".strip(): entry}, n_jobs, False
-        ).values()
-        score = trial.score(replay)
-        losses = [(trial.metric == "accuracy") - trial.sign * one.pooled for one in (score, full)]
-        table.append([name, band, *losses, *trial.gain(full, score)])
-    columns = [
-        "channel",
-        "band",
-        "loss",
-        "full_loss",
-        "importance",
-        "importance_low",
-        "importance_high",
-    ]
-    result = pd.DataFrame(table, columns=columns).drop(columns=["band"] * (bands is None))
-    result.attrs["metric"] = trial.metric
-    return result
+            title = f"without {name} {band}"
+            entry = model, remove_band(cuts, channels, band, fs)
+        reduced = validation.evaluate({title: entry}, n_jobs)[title]
+        importance, low, high = validation.gain(full, reduced)
+        rows.append(
+            {
+                "channel": name,
+                "band": band,
+                "loss": best_score - reduced.pooled,
+                "full_loss": best_score - full.pooled,
+                "importance": importance,
+                "importance_low": low,
+                "importance_high": high,
+            }
+        )
+    table = pd.DataFrame(rows)
+    table.attrs["metric"] = validation.metric
+    return table.drop(columns="band") if bands is None else table
 
 
 def _parameter(model: Any, name: str) -> Any:

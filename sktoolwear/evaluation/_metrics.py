@@ -37,9 +37,7 @@ def stage_report(y_true: Any, y_pred: Any, *, labels: Any = None) -> pd.DataFram
     labels = _stages(y_true, y_pred) if labels is None else labels
     y_true, y_pred = labelled_pairs(y_true, y_pred)
     counts = multilabel_confusion_matrix(y_true, y_pred, labels=labels).reshape(-1, 4)
-    true_negative, false_positive, missed, found = (
-        pd.Series(column, index=pd.Index(labels, name="stage")) for column in counts.T
-    )
+    true_negative, false_positive, missed, found = map(pd.Series, counts.T)
     return pd.DataFrame(
         {
             "precision": found / (found + false_positive),
@@ -48,7 +46,7 @@ def stage_report(y_true: Any, y_pred: Any, *, labels: Any = None) -> pd.DataFram
             "f1": 2 * found / (2 * found + false_positive + missed),
             "support": found + missed,
         }
-    )
+    ).set_axis(pd.Index(labels, name="stage"))
 
 
 def specificity_score(y_true: Any, y_pred: Any, *, stage: Any = None, labels: Any = None) -> float:
@@ -117,12 +115,7 @@ def severe_recall_score(
     stages = _stages(y_true, y_pred) if labels is None else list(labels)
     if severe is None:
         is_ordered = labels is not None or stated_order(y_true, y_pred) is not None
-        if "severe" not in stages and isinstance(stages[-1], str) and not is_ordered:
-            raise ValueError(
-                f"The labels {stages} do not say which stage is severe. Name it: "
-                "make_scorer(severe_recall_score, severe=...)."
-            )
-        severe = "severe" if "severe" in stages else stages[-1]
+        severe = _severe_stage(stages, is_ordered)
     report = stage_report(y_true, y_pred, labels=_one_of(severe, "severe", stages))
     return float(report["recall"].fillna(zero_division).iloc[0])
 
@@ -148,9 +141,10 @@ def recall_of_severe(
     y_true, y_pred = labelled_pairs(y, estimator.predict(X))
     order = order or stated_order(y)
     stages = order or np.union1d(y_true, estimator.classes_).tolist()
-    is_unordered_text = order is None and isinstance(stages[-1], str) and "severe" not in stages
-    labels = None if is_unordered_text else stages
-    return severe_recall_score(y_true, y_pred, labels=labels, zero_division=zero_division)
+    severe = _severe_stage(stages, is_ordered=order is not None)
+    return severe_recall_score(
+        y_true, y_pred, severe=severe, labels=stages, zero_division=zero_division
+    )
 
 
 def wear_error_scorer(estimator: Any, X: Any, y: Any) -> float:
@@ -162,6 +156,17 @@ def _stages(y_true: Any, y_pred: Any) -> list[Any]:
     order = stated_order(y_true, y_pred) or []
     found = np.union1d(*labelled_pairs(y_true, y_pred)).tolist()
     return [label for label in found if label not in order] + order
+
+
+def _severe_stage(stages: list, is_ordered: bool) -> Any:
+    if "severe" in stages:
+        return "severe"
+    if isinstance(stages[-1], str) and not is_ordered:
+        raise ValueError(
+            f"The labels {stages} do not say which stage is severe. Name it: "
+            "make_scorer(severe_recall_score, severe=...)."
+        )
+    return stages[-1]
 
 
 def _one_of(stage: Any, parameter: str, labels: Any) -> Any:

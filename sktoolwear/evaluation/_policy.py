@@ -10,6 +10,8 @@ from sklearn.utils import check_consistent_length, check_scalar
 from .._core.checks import as_numbers
 from ._inputs import as_ages, as_flags
 
+FIXED = "fixed interval"
+
 
 def policy_cost(
     wear: Any, change: Any, tools: Any, ages: Any, limit: float, *, overrun_cost: float = 1.0
@@ -57,21 +59,28 @@ def policy_cost(
     check_consistent_length(wear, change, tools, ages)
     lives = Lives(wear, tools, ages, limit, overrun_cost)
     interval = lives.best_interval()
-    made = {"policy": lives.made_under(change), "fixed interval": lives.age <= interval}
-    table = pd.DataFrame([totals(lives.outcome(cuts)) for cuts in made.values()], list(made))
+    outcomes = {
+        "policy": lives.outcome(lives.made_under(change)),
+        FIXED: lives.outcome(lives.age <= interval),
+    }
+    table = totals(outcomes)
     table.insert(3, "interval", [np.nan, interval])
     return table
 
 
-def totals(outcome: pd.DataFrame) -> dict[str, float]:
-    """Sum up the tools of `Lives.outcome`."""
-    return {
-        "unused_life": outcome["unused_life"].mean(),
-        "cuts_past_limit": int(outcome["cuts_past_limit"].sum()),
-        "cost": outcome["cost"].mean(),
-        "n_tools": len(outcome),
-        "overrun_share": (outcome["cuts_past_limit"] > 0).mean(),
+def totals(outcomes: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Sum up each policy's `Lives.outcome` over the tools."""
+    rows = {
+        policy: {
+            "unused_life": tools["unused_life"].mean(),
+            "cuts_past_limit": tools["cuts_past_limit"].sum(),
+            "cost": tools["cost"].mean(),
+            "n_tools": len(tools),
+            "overrun_share": (tools["cuts_past_limit"] > 0).mean(),
+        }
+        for policy, tools in outcomes.items()
     }
+    return pd.DataFrame.from_dict(rows, "index")
 
 
 class Lives:
@@ -84,8 +93,10 @@ class Lives:
         self.tool, self.names = pd.factorize(np.asarray(tools), sort=True)
         if (self.tool < 0).any():
             raise ValueError(f"tools is empty at position {self.tool.argmin()}. Name every tool.")
-        self.age, wear = as_ages(ages, tools), as_numbers(wear)
-        if (is_bad := ~((self.age >= 0) & (self.age < np.inf))).any():
+        self.age = as_ages(ages, tools)
+        wear = as_numbers(wear)
+        is_bad = ~np.isfinite(self.age) | (self.age < 0)
+        if is_bad.any():
             raise ValueError(
                 f"ages is empty, infinite or negative at position {is_bad.argmax()}. Give every "
                 "cut its tool's age."
@@ -97,11 +108,13 @@ class Lives:
         self.life = np.full(len(self.names), np.nan)
         # The share of its tool's life that a cut uses; whether it is past the limit, and the first.
         self.used = np.zeros(len(wear))
-        self.is_past, self.overruns = np.zeros((2, len(wear)), bool)
+        self.is_past = np.zeros(len(wear), bool)
+        self.is_first_past = np.zeros(len(wear), bool)
         # Of several readings at one age, interpolation takes the last, and so the highest.
         order = np.lexsort((wear, self.age, self.tool))
-        for rows in np.split(order, np.flatnonzero(np.diff(self.tool[order])) + 1):
-            if len(read := rows[~np.isnan(wear[rows])]):
+        for rows in np.split(order, np.bincount(self.tool).cumsum()):
+            read = rows[~np.isnan(wear[rows])]
+            if len(read):
                 self._follow(rows, read, wear[read], limit)
 
     def made_under(self, change: Any) -> np.ndarray:
@@ -113,7 +126,7 @@ class Lives:
         """Return the lowest of the cheapest ages to cut up to, leaving one tool out or none."""
         rows = (self.tool != without) & ~np.isnan(self.life[self.tool])
         ages, position = np.unique(self.age[rows], return_inverse=True)
-        added = (self.overrun_cost * self.overruns - self.used)[rows]
+        added = (self.overrun_cost * self.is_first_past - self.used)[rows]
         # Rounding keeps a tie from being decided by the order of the sum.
         return float(ages[np.bincount(position, added).cumsum().round(9).argmin()])
 
@@ -126,6 +139,7 @@ class Lives:
         return pd.DataFrame(table, pd.Index(self.names, name="tool")).dropna()
 
     def _follow(self, rows: np.ndarray, read: np.ndarray, wear: np.ndarray, limit: float) -> None:
+        """Value one tool's `rows`, in order of age, from the `wear` that was read on some."""
         age = self.age[rows]
         # Before its first reading, a tool wears from new.
         curve = np.interp(age, np.r_[0, self.age[read]], np.r_[0, wear])
@@ -133,4 +147,5 @@ class Lives:
         life = age[~is_past].max(initial=0) if is_past.any() else self.age[read[-1]]
         self.life[self.tool[rows[0]]] = life
         self.used[rows] = np.diff(age.clip(max=life), prepend=0) / (life or 1)
-        self.is_past[rows], self.overruns[rows] = is_past, is_past.cumsum() == 1
+        self.is_past[rows] = is_past
+        self.is_first_past[rows] = is_past.cumsum() == 1

@@ -52,8 +52,6 @@ class Tracker(RegressorMixin, BaseEstimator):
     random_state: Any
     features: str | list[Any]
     _most = np.inf
-    # Read by evaluation.compare: unlabelled cuts are part of a tool's history.
-    _learns_from_unlabelled = True
     _parameter_constraints: dict[str, list] = {
         "tool": [str],
         "age": [str],

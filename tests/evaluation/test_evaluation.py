@@ -177,7 +177,7 @@ def test_groups_reach_a_calibration(routing, ensemble):
     assert_array_equal(result.predictions["m"][~train], plain.predict(X[~train]))
 
 
-def test_the_clock_is_the_tracker_without_features():
+def test_the_age_baseline_is_the_tracker_without_features():
     wear, blind = WEAR * RATES, LIVES.drop(columns="force")
     tracker = WearTracker(conditions=["feed"], random_state=0)
     expected = cross_val_predict(tracker, blind, wear, **BY_TOOL)
@@ -189,7 +189,7 @@ def test_the_clock_is_the_tracker_without_features():
     assert_allclose(backtest(tracker, renamed, wear, 0.3).clock_report["wear"], expected)
 
 
-def test_the_clock_counts_dates_from_each_tools_start():
+def test_the_age_baseline_counts_dates_from_each_tools_start():
     elapsed = pd.to_timedelta(AGES, "min")
     dates = pd.Timestamp("2020-01-01", tz="UTC") + elapsed + pd.to_timedelta(RATES * 90, "D")
     clocks = [
@@ -199,7 +199,7 @@ def test_the_clock_counts_dates_from_each_tools_start():
     assert_allclose(clocks[1:], [clocks[0]] * 2)
 
 
-def test_the_clock_tracks_stages_whatever_their_names():
+def test_the_age_baseline_tracks_stages_whatever_their_names():
     stages = np.digitize(AGES * RATES, [6, 14])
     tracker = WearTracker(conditions=["feed"], random_state=0)
     level = cross_val_predict(tracker, LIVES.drop(columns="force"), stages + 0.5, **BY_TOOL)
@@ -213,7 +213,7 @@ def test_the_clock_tracks_stages_whatever_their_names():
     assert_allclose(names.summary["neg_log_loss"], numbers.summary["neg_log_loss"])
 
 
-def test_the_clock_beats_a_forest_on_nasas_stages(real_data):
+def test_the_age_baseline_beats_a_forest_on_nasas_stages(real_data):
     runs = load_nasa_milling(real_data / "nasa-milling")
     conditions = ["DOC", "feed", "material"]
     models = {"m": DummyClassifier()}
@@ -221,7 +221,7 @@ def test_the_clock_beats_a_forest_on_nasas_stages(real_data):
     assert result.summary.loc["clock", "accuracy"] > 0.86
 
 
-def test_the_clock_is_a_forest_where_no_life_is_followed(rng):
+def test_the_age_baseline_is_a_forest_where_no_life_is_followed(rng):
     kinds, machines = rng.integers(3, size=60), np.arange(60) // 2 % 2
     for y, groups, model, forest in [
         (kinds, GROUPS, SVC(), RandomForestClassifier),

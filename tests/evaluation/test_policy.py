@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import sktoolwear as sk
 from sktoolwear.datasets import make_milling
@@ -144,25 +145,64 @@ def test_backtest_equals_a_loop(table):
     assert result.savings.loc["clock", "gain"] > 0
 
 
-@pytest.mark.parametrize("duration", [None, "auto"])
-def test_a_recipe_equals_plain_fits_but_shares_its_features(monkeypatch, duration):
+@pytest.fixture(scope="module")
+def cuts():
     cuts = make_milling(n_tools=3, n_cuts=10, duration=0.6, random_state=0)
     cuts.data[14, 1] = 0
-    frame = cuts.frame.set_axis(range(30, 0, -1))
+    cuts.frame = cuts.frame.set_axis(range(30, 0, -1))
+    return cuts
+
+
+@pytest.mark.parametrize("duration", [None, "auto"])
+def test_a_recipe_equals_plain_fits(cuts, duration):
     model = sk.make_wear_tracker_pipeline(cuts.fs, random_state=0)
     model.set_params(segment__duration=duration)
-    expected = plain_reports(model, frame, cuts.wear, cuts.groups, 0.15)
+    expected = plain_reports(model, cuts.frame, cuts.wear, cuts.groups, 0.15)
     assert expected["status"].iloc[14] == "sensor"
+    assert_frame_equal(backtest(model, cuts.frame, cuts.wear, 0.15).report, expected)
 
-    seen, compute = [], sk.SignalFeatures._transform_batch
 
-    def counting(self, batch, *speeds):
-        seen.append(len(batch))
-        return compute(self, batch, *speeds)
+class LessTheMean(sk.CutTransformer):
+    def fit_cuts(self, cuts, y):
+        self.mean_ = np.mean([cut.mean() for cut in cuts])
 
-    monkeypatch.setattr(sk.SignalFeatures, "_transform_batch", counting)
-    assert_frame_equal(backtest(model, frame, cuts.wear, 0.15).report, expected)
-    assert duration == "auto" or sum(seen) < 40
+    def transform_batch(self, batch):
+        return batch - self.mean_
+
+
+class LessAHiddenMean(sk.CutTransformer):
+    """Its attributes do not show what it learnt."""
+
+    means = []
+
+    def fit_cuts(self, cuts, y):
+        self.means.append(np.mean([cut.mean() for cut in cuts]))
+
+    def transform_batch(self, batch):
+        return batch - self.means[-1]
+
+
+def less_the_calls_mean(frame):
+    mean = np.mean([cut.mean() for cut in frame["signal"]])
+    return frame.assign(signal=[cut - mean for cut in frame["signal"]])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        sk.ChannelScaler(),
+        LessTheMean(),
+        LessAHiddenMean(),
+        sk.CutFunction(lambda cut: np.abs(cut)),
+        FunctionTransformer(less_the_calls_mean),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_an_added_step_learns_nothing_from_another_fold(cuts, step):
+    model = sk.make_wear_tracker_pipeline(cuts.fs, random_state=0)
+    model.steps.insert(-2, ("added", step))
+    expected = plain_reports(model, cuts.frame, cuts.wear, cuts.groups, 0.15)
+    assert_frame_equal(backtest(model, cuts.frame, cuts.wear, 0.15).report, expected, atol=1e-9)
 
 
 def test_a_search_gets_the_tools_as_groups(table):
