@@ -28,8 +28,12 @@ def stage_colours(*columns: Any) -> dict[Any, str]:
     order = stated_order(*columns) or []
     colours: dict[Any, int] = {}
     for stage in [stage for stage in order if stage in found] + sorted(found.difference(order)):
-        own = int(stage) if isinstance(stage, Real) else crc32(str(stage).encode())  # type: ignore[call-overload]
-        own = order.index(stage) if stage in order else own
+        if stage in order:
+            own = order.index(stage)
+        elif isinstance(stage, Real):
+            own = int(float(stage))
+        else:
+            own = crc32(str(stage).encode())
         choices = [(own + step) % N_COLOURS for step in range(N_COLOURS)]
         colours[stage] = min(choices, key=list(colours.values()).count)
     return {stage: f"C{number}" for stage, number in colours.items()}

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,6 +13,10 @@ from ._axes import axes_or_new, literal
 
 METRIC_LABELS = {"accuracy": "Accuracy", "mae": "Mean absolute error (mm)"}
 LOSS_LABELS = {"accuracy": "error rate", "mae": "mean absolute error"}
+BLUE = "lightsteelblue"
+GREY = "0.8"
+# The prefix of each history entry, with the name and the colour of its curves.
+CURVES = [("train", "Training", "C0"), ("valid", "Validation", "C1")]
 
 
 def plot_comparison(result: Bunch, *, ax: Axes | None = None) -> Axes:
@@ -29,14 +34,14 @@ def plot_comparison(result: Bunch, *, ax: Axes | None = None) -> Axes:
     Axes
         The axes.
     """
-    ax, names = axes_or_new(ax), result.summary.index
-    rows = np.arange(len(names))
-    colours = ["0.8" if name in ("dummy", "clock") else "lightsteelblue" for name in names]
+    names = result.summary.index
+    ax = axes_or_new(ax)
+    rows = _name_rows(ax, names)
+    colours = np.where(names.isin(["dummy", "clock"]), GREY, BLUE)
     ax.barh(rows, result.summary[result.metric], color=colours, label="All cuts")
-    spread = rows[:, None] + np.linspace(-0.25, 0.25, result.scores.shape[1])
-    ax.scatter(result.scores.to_numpy(), spread, 12, "black", label="One held-out group")
-    ax.set_yticks(rows, [literal(name) for name in names])
-    ax.set(xlabel=METRIC_LABELS.get(result.metric, result.metric), ylim=(len(names) - 0.4, -0.6))
+    heights = rows[:, None] + np.linspace(-0.25, 0.25, len(result.scores.columns))
+    ax.scatter(result.scores, heights, marker=".", color="black", label="One held-out group")
+    ax.set_xlabel(METRIC_LABELS.get(result.metric, result.metric))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     return ax
 
@@ -58,45 +63,60 @@ def plot_channel_importance(importance: pd.DataFrame, *, ax: Axes | None = None)
     Axes
         The axes.
     """
-    ax, rows = axes_or_new(ax), np.arange(len(importance))
     names = importance["channel"].astype(str)
     if "band" in importance:
         names = names + [f", {low:g} to {high:g} Hz" for low, high in importance["band"]]
-    low, high = importance["importance_low"], importance["importance_high"]
-    ax.barh(rows, importance["importance"], color=np.where(low > 0, "lightsteelblue", "0.8"))
-    ax.hlines(rows, low, high, "black")
-    ax.axvline(0, color="black", linewidth=0.8)
-    ax.set_yticks(rows, [literal(name) for name in names])
+    ax = axes_or_new(ax)
+    rows = _name_rows(ax, names)
+    low = importance["importance_low"]
+    ax.barh(rows, importance["importance"], color=np.where(low > 0, BLUE, GREY))
+    ax.hlines(rows, low, importance["importance_high"], "black")
+    ax.axvline(0, color="black", linewidth=1)
     ax.use_sticky_edges = False
     loss = LOSS_LABELS.get(importance.attrs.get("metric", ""), "loss")
-    ax.set(xlabel=f"Rise in {loss} without it", ylim=(len(rows) - 0.4, -0.6))
+    ax.set_xlabel(f"Rise in {loss} without it")
     return ax
 
 
 def plot_history(network: Any, *, ax: Axes | None = None) -> Axes:
-    """Draw a network's training loss, and its validation loss if it had a ``train_split``.
+    """Draw a network's loss in each epoch and, where its history has it, its accuracy.
+
+    Accuracy is dashed, on a second axis at the right. A classifier with a ``train_split`` records
+    ``valid_acc``. For ``train_acc``, give it the callback
+    ``EpochScoring("accuracy", name="train_acc", on_train=True, lower_is_better=False)``.
 
     Parameters
     ----------
     network : estimator
-        A fitted network.
+        A fitted network, or a fitted Pipeline, search or per-window classifier that holds one. Of
+        several networks, the last is drawn.
     ax : Axes, default=None
         Where to draw.
 
     Returns
     -------
     Axes
-        The axes.
+        The axes of the loss.
     """
     check_is_fitted(network)
-    ax, history = axes_or_new(ax), network.history
-    for key, label in (("train_loss", "Training"), ("valid_loss", "Validation")):
-        epochs = [epoch for epoch in history if key in epoch]
-        if epochs:
-            ax.plot([e["epoch"] for e in epochs], [e[key] for e in epochs], label=label)
+    histories = _histories(network)
+    if not histories:
+        raise TypeError(f"{type(network).__name__} holds no trained network, and so no history.")
+    history = pd.DataFrame(list(histories[-1])).set_index("epoch")
+    ax = top = axes_or_new(ax)
     ax.set(xlabel="Epoch", ylabel="Loss")
     ax.locator_params(axis="x", integer=True)
-    ax.legend()
+    if "train_acc" in history or "valid_acc" in history:
+        top = ax.twinx()
+        top.set_ylabel("Accuracy")
+    lines = []
+    for prefix, name, colour in CURVES:
+        if (key := f"{prefix}_loss") in history:
+            lines += ax.plot(history[key], color=colour, label=f"{name} loss")
+        if (key := f"{prefix}_acc") in history:
+            lines += top.plot(history[key], "--", color=colour, label=f"{name} accuracy")
+    # Loss falls and accuracy rises, which leaves the middle free.
+    top.legend(handles=lines, loc="center right")
     return ax
 
 
@@ -116,14 +136,15 @@ def plot_genetic_search(selector: Any, *, ax: Axes | None = None) -> Axes:
         The axes.
     """
     check_is_fitted(selector)
-    ax, history = axes_or_new(ax), selector.history_
-    ax.plot(history["generation"], history["best_score"], marker="o", label="Best subset")
-    ax.plot(history["generation"], history["mean_score"], label="Population mean")
+    history = selector.history_
+    ax = axes_or_new(ax)
+    best = history["best_score"]
+    ax.plot(best, marker="o", label="Best subset")
+    ax.plot(history["mean_score"], label="Population mean")
     # The first, random subsets can be so poor that they would flatten the rest.
-    first_best, bottom = history["best_score"][0], ax.get_ylim()[0]
-    floor = first_best - max(abs(first_best), 0.1)
-    if bottom < floor:
-        ax.set_ylim(floor, history["best_score"][-1] + 0.05 * (first_best - floor))
+    depth = max(abs(best[0]), 0.1)
+    if min(history["mean_score"]) < best[0] - depth:
+        ax.set_ylim(best[0] - depth, best[-1] + ax.get_ymargin() * depth)
     ax.set(xlabel="Generation", ylabel="Cross-validated fitness")
     ax.locator_params(axis="x", integer=True)
     ax.legend()
@@ -148,14 +169,37 @@ def plot_feature_importance(selector: Any, *, top: int = 20, ax: Axes | None = N
         The axes.
     """
     check_is_fitted(selector)
-    ax, importance = axes_or_new(ax), selector.feature_importances_
+    importance = selector.feature_importances_
     names = getattr(selector, "feature_names_in_", [f"x{i}" for i in range(len(importance))])
     order = np.argsort(-importance, kind="stable")[:top][::-1]
     rows = np.arange(len(order))
-    for kept, colour, label in ((True, "C0", "Selected"), (False, "0.8", "Not selected")):
-        if (shown := selector.support_[order] == kept).any():
+    ax = axes_or_new(ax)
+    is_selected = selector.support_[order]
+    for shown, colour, label in (
+        (is_selected, "C0", "Selected"),
+        (~is_selected, GREY, "Not selected"),
+    ):
+        if shown.any():
             ax.barh(rows[shown], importance[order][shown], color=colour, label=label)
     ax.set_yticks(rows, [literal(names[index]) for index in order])
     ax.set(xlabel="Share of the fittest subsets", xlim=(0, 1))
     ax.legend(loc="lower right")
     return ax
+
+
+def _name_rows(ax: Axes, names: Any) -> np.ndarray:
+    """Give each name a row, from the top down, and return the rows' heights."""
+    rows = np.arange(len(names))
+    ax.set_yticks(rows, list(map(literal, names)))
+    ax.set_ylim(len(rows) - 0.5, -0.5)
+    return rows
+
+
+def _histories(model: Any) -> list:
+    """Return the history of each trained network in a fitted model."""
+    if isinstance(model, Pipeline):
+        return [history for _, step in model.steps for history in _histories(step)]
+    for wrapped in ("best_estimator_", "estimator_"):
+        if hasattr(model, wrapped):
+            return _histories(getattr(model, wrapped))
+    return [model.history] if getattr(model, "history", None) else []

@@ -44,14 +44,15 @@ def plot_cut(
     Axes
         The axes.
     """
-    cut = _one_cut(signal, fs, channel, "plot_cut")
+    cut = read_one(signal, fs, "plot_cut").items[0]
+    (samples,) = _one_channel(cut, channel)
     parts = CutSegmenter(fs).find_parts([cut])[0] if bounds is None else [bounds]
     ax = axes_or_new(ax)
-    ax.plot(np.arange(cut.shape[1]) / fs, cut[channel], linewidth=0.4)
+    ax.plot(np.arange(len(samples)) / fs, samples, linewidth=0.5)
     for number, (start, stop) in enumerate(parts):
         label = None if number else "Steady cutting"
         ax.axvspan(start / fs, stop / fs, color="C1", alpha=0.2, label=label)
-    ax.set(xlabel="Time (s)", ylabel=literal(ylabel), xlim=(0, cut.shape[1] / fs))
+    ax.set(xlabel="Time (s)", ylabel=literal(ylabel), xlim=(0, len(samples) / fs))
     ax.legend(loc="upper right")
     return ax
 
@@ -81,14 +82,15 @@ def plot_spectra(
     Axes
         The axes.
     """
-    rows, step = read_cuts(X), FFTSpectrum(fs, n_fft)
-    check_consistent_length(rows.items, y)
-    check_rate(rows, fs, "plot_spectra")
-    check_channels([channel], rows.shapes[0][0], "[channel]")
-    spectra = step.fit_transform([cut[[channel]] for cut in rows.items])
+    cuts = read_cuts(X)
+    check_consistent_length(cuts.items, y)
+    check_rate(cuts, fs, "plot_spectra")
+    step = FFTSpectrum(fs, n_fft)
+    spectra = step.fit_transform([_one_channel(cut, channel) for cut in cuts.items])
+    stages = pd.Series(as_labels(y))
     ax = axes_or_new(ax)
     for stage, colour in stage_colours(y).items():
-        mean = spectra[pd.Series(as_labels(y)).isin([stage]), 0].mean(axis=0)
+        mean = spectra[stages.isin([stage]), 0].mean(axis=0)
         ax.plot(step.frequencies_, mean, color=colour, linewidth=1, label=literal(stage))
     ax.set(xlabel="Frequency (Hz)", ylabel="Amplitude (dB)", xlim=(0, fs / 2))
     ax.legend(title="Stage")
@@ -120,7 +122,7 @@ def plot_scalogram(
     """
     from .. import CWTScalogram  # the only figure that needs torch
 
-    samples = _one_cut(signal, fs, channel, "plot_scalogram")[[channel]]
+    samples = _one_channel(read_one(signal, fs, "plot_scalogram").items[0], channel)
     step = CWTScalogram(fs, **parameters)
     image = step.fit_transform([samples])[0, 0]
     times = (np.arange(image.shape[1]) + 0.5) * samples.shape[1] / fs / image.shape[1]
@@ -131,7 +133,5 @@ def plot_scalogram(
     return ax
 
 
-def _one_cut(signal: Any, fs: float, channel: int, owner: str) -> np.ndarray:
-    cut = read_one(signal, fs, owner).items[0]
-    check_channels([channel], len(cut), "[channel]")
-    return cut
+def _one_channel(cut: np.ndarray, channel: int) -> np.ndarray:
+    return cut[check_channels([channel], len(cut), "[channel]")]

@@ -39,15 +39,17 @@ def plot_wear_curve(
     Axes
         The axes.
     """
-    columns = {"age": ages, "wear": wear, "true": stages}
-    columns["predicted"] = stages if predicted is None else predicted
+    said_stages = stages if predicted is None else predicted
+    columns = {"age": ages, "wear": wear, "true": stages, "predicted": said_stages}
     cuts = pd.DataFrame({k: np.asarray(v) for k, v in columns.items()}).dropna().sort_values("age")
     ax = axes_or_new(ax)
     ax.plot(cuts["age"], cuts["wear"], color="0.7", zorder=0)
-    for stage, colour in stage_colours(stages, columns["predicted"]).items():
-        true, said = (cuts[cuts[column] == stage] for column in ("true", "predicted"))
-        ax.scatter(true["age"], true["wear"], 90, "white", edgecolors=colour, label=literal(stage))
-        ax.scatter(said["age"], said["wear"], 20, colour, zorder=3)
+    for stage, colour in stage_colours(stages, said_stages).items():
+        true = cuts[cuts["true"] == stage]
+        said = cuts[cuts["predicted"] == stage]
+        label = literal(stage)
+        ax.scatter(true["age"], true["wear"], s=90, c="white", edgecolors=colour, label=label)
+        ax.scatter(said["age"], said["wear"], s=20, c=colour, zorder=2)
     ax.set(xlabel=f"Tool age ({literal(age_unit)})", ylabel="Flank wear (mm)")
     ax.legend(title="Stage" if predicted is None else "Stage (ring: true, dot: predicted)")
     return ax
@@ -96,8 +98,8 @@ def plot_wear_track(
         ax.plot(np.asarray(ages), np.asarray(wear), "k.", label="Measured")
     for status, marked in cuts.groupby(cuts.get("status", np.full(len(cuts), "ok"))):
         if status != "ok":
-            marker, label = STATUS_MARKERS[status], status.capitalize()
-            ax.plot(marked["age"], marked["wear"], marker, color="C4", label=label)
+            marker = STATUS_MARKERS[status]
+            ax.plot(marked["age"], marked["wear"], marker, color="C4", label=status.capitalize())
     ax.axhline(limit, color="C3", linewidth=1, label="Limit")
     now = cuts.iloc[int(cuts["change"].argmax()) if cuts["change"].any() else -1]
     if now["remaining_life"] > 0:
@@ -105,13 +107,9 @@ def plot_wear_track(
         ax.plot([now["age"], end], [now["wear"], limit], "--", color="C1", label="Forecast")
     ax.set(xlabel=f"Tool age ({literal(age_unit)})", ylabel=literal(ylabel))
     if now["change"]:
-        ax.plot(
-            [now["age"]] * 2,
-            ax.dataLim.intervaly.copy(),
-            ":",
-            color="C3",
-            label="Change after this cut",
-        )
+        # Not axvline, which would run through the legend.
+        heights = ax.dataLim.intervaly.copy()
+        ax.plot([now["age"]] * 2, heights, ":", color="C3", label="Change after this cut")
     _legend_above_data(ax)
     return ax
 
@@ -129,7 +127,8 @@ def _legend_above_data(ax: Axes) -> None:
         labelspacing=0.2,
         borderaxespad=0,
     )
-    # The margin allows for a layout that shrinks the axes later.
+    # The extra quarter allows for a layout that shrinks the axes later.
     share = min(1.25 * legend.get_window_extent().height / ax.bbox.height, 0.75)
     bottom, top = ax.dataLim.intervaly
-    ax.set_ylim(bottom - 0.03 * (top - bottom), bottom + 1.03 * (top - bottom) / (1 - share))
+    margin = ax.get_ymargin() * (top - bottom)
+    ax.set_ylim(bottom - margin, bottom + (top + margin - bottom) / (1 - share))

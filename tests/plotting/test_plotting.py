@@ -4,9 +4,22 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from numpy.testing import assert_allclose
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+from skorch.callbacks import EpochScoring
+from skorch.dataset import ValidSplit
 
-from sktoolwear import DenseClassifier, GAFeatureSelector, plotting
+from sktoolwear import (
+    CNNClassifier,
+    DenseClassifier,
+    GAFeatureSelector,
+    PerWindowClassifier,
+    Windower,
+    plotting,
+)
 from sktoolwear.evaluation import compare
 
 TONE = np.sin(2 * np.pi * 125 * np.arange(2000) / 1000)
@@ -74,11 +87,37 @@ def test_comparison(ax, rng):
     assert_allclose(ax.collections[0].get_offsets()[:, 0], result.scores.to_numpy().ravel())
 
 
-def test_history(ax):
+def test_history_of_a_network_without_accuracy(ax):
     net = DenseClassifier(max_epochs=3).fit(np.eye(2), [0, 1])
-    assert_allclose(
-        plotting.plot_history(net, ax=ax).lines[0].get_ydata(), net.history[:, "train_loss"]
-    )
+    (line,) = plotting.plot_history(net, ax=ax).lines
+    assert_allclose(line.get_xydata(), net.history[:, ("epoch", "train_loss")])
+    assert ax.figure.axes == [ax]
+
+
+def test_history_of_a_network_inside_a_search_over_a_pipeline(ax, rng):
+    X = rng.normal(size=(40, 3))
+    accuracy = EpochScoring("accuracy", name="train_acc", on_train=True, lower_is_better=False)
+    net = DenseClassifier(max_epochs=3, train_split=ValidSplit(4), callbacks=[accuracy])
+    search = GridSearchCV(make_pipeline("passthrough", net, SVC()), {}, cv=2).fit(X, X[:, 0] > 0)
+    assert plotting.plot_history(search, ax=ax) is ax
+    history = search.best_estimator_[1].history
+    for axes, measure in zip(ax.figure.axes, ["loss", "acc"], strict=True):
+        expected = [history[:, f"train_{measure}"], history[:, f"valid_{measure}"]]
+        assert_allclose([line.get_ydata() for line in axes.lines], expected)
+
+
+def test_history_of_a_network_on_windows(ax, rng):
+    per_window = PerWindowClassifier(CNNClassifier(max_epochs=2))
+    model = make_pipeline(Windower(50), per_window).fit(rng.random((4, 1, 100)), [0, 1] * 2)
+    (line,) = plotting.plot_history(model, ax=ax).lines
+    assert_allclose(line.get_ydata(), per_window.estimator_.history[:, "train_loss"])
+
+
+def test_history_needs_a_trained_network(ax):
+    with pytest.raises(NotFittedError):
+        plotting.plot_history(make_pipeline(DenseClassifier()), ax=ax)
+    with pytest.raises(TypeError, match="holds no trained network"):
+        plotting.plot_history(make_pipeline(Ridge()).fit(np.eye(2), [0, 1]), ax=ax)
 
 
 def test_genetic_search(ax, rng):
