@@ -2,8 +2,9 @@
 
 import random
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 from deap import algorithms, base, tools
@@ -25,9 +26,10 @@ class _Individual(bytearray):
         super().__init__(genes)
         self.fitness = _Fitness()
 
-    @property
-    def mask(self) -> np.ndarray:
-        return np.frombuffer(self, dtype=bool)
+
+def _as_mask(genes: bytes | bytearray) -> np.ndarray:
+    """Return a view of the genes, through which an individual can be changed."""
+    return np.frombuffer(genes, dtype=bool)
 
 
 class Evolution:
@@ -39,32 +41,26 @@ class Evolution:
         max_features: int,
         rng: np.random.RandomState,
     ) -> None:
-        self.score_masks, self.max_features, self.rng = score_masks, max_features, rng
+        self.score_masks = score_masks
+        self.max_features = max_features
+        self.rng = rng
         self.scores: dict[bytes, float] = {}
         self.history: dict[str, list] = {}
-        self.toolbox = base.Toolbox()
-        self.toolbox.register("clone", _Individual)
-        self.toolbox.register("mate", tools.cxUniform, indpb=0.5)
-        self.toolbox.register("mutate", self._mutate)
 
     def run(self, masks: np.ndarray, n_generations: int, crossover: float, mutation: float) -> None:
         """Evolve from the population `masks`."""
         population = [_Individual(mask.tobytes()) for mask in masks]
         for generation in range(n_generations + 1):
             if generation:
-                elite = tools.selBest(population, 1)
-                with self._seeded():
-                    parents = tools.selTournament(population, len(population) - 1, tournsize=3)
-                    population = elite + algorithms.varAnd(
-                        parents, self.toolbox, crossover, mutation
-                    )
+                population = self._breed(population, crossover, mutation)
             self._evaluate(population)
-            best_score, best_size = tools.selBest(population, 1)[0].fitness.values
+            (best,) = tools.selBest(population, 1)
+            scores = [self.scores[bytes(one)] for one in population]
             record = {
                 "generation": generation,
-                "best_score": best_score,
-                "mean_score": float(np.mean([self.scores[bytes(one)] for one in population])),
-                "n_features": int(best_size),
+                "best_score": float(max(scores)),
+                "mean_score": float(np.mean(scores)),
+                "n_features": best.count(1),
                 "n_evaluated": len(self.scores),
             }
             for name, value in record.items():
@@ -73,13 +69,28 @@ class Evolution:
     def fittest(self, count: int) -> np.ndarray:
         """Return the best distinct masks that were tried, best first."""
         ranked = sorted(self.scores, key=lambda genes: (-self.scores[genes], genes.count(1)))
-        return np.array([np.frombuffer(genes, dtype=bool) for genes in ranked[:count]])
+        return np.array(list(map(_as_mask, ranked[:count])))
+
+    def _breed(self, population: list, crossover: float, mutation: float) -> list:
+        """Return the best individual, and the children of those that win a tournament."""
+        operators = SimpleNamespace(
+            clone=_Individual, mate=partial(tools.cxUniform, indpb=0.5), mutate=self._mutate
+        )
+        with _GENERATOR_LOCK:
+            callers_state = random.getstate()
+            random.seed(int(self.rng.randint(2**31)))
+            try:
+                parents = tools.selTournament(population, len(population) - 1, tournsize=3)
+                children = algorithms.varAnd(parents, operators, crossover, mutation)
+            finally:
+                random.setstate(callers_state)
+        return tools.selBest(population, 1) + children
 
     def _evaluate(self, population: list[_Individual]) -> None:
         for individual in population:
-            self._repair(individual.mask)
+            self._repair(_as_mask(individual))
         new = [genes for genes in dict.fromkeys(map(bytes, population)) if genes not in self.scores]
-        scores = self.score_masks([np.frombuffer(genes, dtype=bool) for genes in new])
+        scores = self.score_masks(list(map(_as_mask, new)))
         if np.isnan(scores).any():
             raise ValueError(
                 "A subset scored NaN. Most likely the scoring is undefined on a fold with one row "
@@ -98,17 +109,7 @@ class Evolution:
 
     def _mutate(self, individual: _Individual) -> tuple[_Individual]:
         # Flipping all bits at one rate would only ever add to a small subset.
-        mask = individual.mask
+        mask = _as_mask(individual)
         candidates = np.flatnonzero(mask == (self.rng.random() < 0.5))
         mask[self.rng.permutation(candidates)[: self.rng.geometric(0.6)]] ^= True
         return (individual,)
-
-    @contextmanager
-    def _seeded(self) -> Iterator[None]:
-        with _GENERATOR_LOCK:
-            callers_state = random.getstate()
-            random.seed(int(self.rng.randint(2**31)))
-            try:
-                yield
-            finally:
-                random.setstate(callers_state)

@@ -32,9 +32,11 @@ class RidgeFitness:
         self.folds = []
         self.total = 0.0
         for train, test in splits:
-            centre, spread = X[train].mean(axis=0), X[train].std(axis=0)
+            centre = X[train].mean(axis=0)
+            spread = X[train].std(axis=0)
             spread[spread <= 1e-12 * np.abs(centre)] = np.inf
-            fitted, held_out = ((X[rows] - centre) / spread for rows in (train, test))
+            fitted = (X[train] - centre) / spread
+            held_out = (X[test] - centre) / spread
             gram = fitted.T @ fitted
             gram[np.diag_indices_from(gram)] += PENALTY * len(train)
             residual = targets[test] - targets[train].mean(axis=0)
@@ -42,29 +44,27 @@ class RidgeFitness:
             self.total += np.square(residual).sum()
 
     def __call__(self, mask: np.ndarray) -> float:
-        kept, error = np.flatnonzero(mask), 0.0
+        kept = np.flatnonzero(mask)
+        error = 0.0
         for gram, moments, held_out, residual in self.folds:
+            # w = (X'X + penalty)^-1 X'y, on the kept columns
             coefficients = dposv(gram[kept][:, kept], moments[kept])[1]
             error += np.square(residual - held_out[kept].T @ coefficients).sum()
         return 1 - error / self.total * (1 + self.price * len(kept)) if self.total else 0.0
 
 
-class EstimatorFitness:
-    """The mean cross-validated score of any estimator."""
-
-    def __init__(
-        self, estimator: Any, scorer: Any, X: np.ndarray, y: np.ndarray, splits: Splits
-    ) -> None:
-        self.estimator, self.scorer, self.X, self.y, self.splits = estimator, scorer, X, y, splits
-
-    def __call__(self, mask: np.ndarray) -> float:
-        X, y, scores = self.X[:, mask], self.y, []
-        # X was checked once, and need not be again for every subset and fold.
-        with config_context(assume_finite=True):
-            for train, test in self.splits:
-                fitted = clone(self.estimator).fit(X[train], y[train])
-                scores.append(self.scorer(fitted, X[test], y[test]))
-        return float(np.mean(scores))
+def estimator_fitness(
+    mask: np.ndarray, *, estimator: Any, scorer: Any, X: np.ndarray, y: np.ndarray, splits: Splits
+) -> float:
+    """Return the mean cross-validated score of any estimator."""
+    X = X[:, mask]
+    scores = []
+    # X was checked once, and need not be again for every subset and fold.
+    with config_context(assume_finite=True):
+        for train, test in splits:
+            fitted = clone(estimator).fit(X[train], y[train])
+            scores.append(scorer(fitted, X[test], y[test]))
+    return float(np.mean(scores))
 
 
 def rank_features(X: np.ndarray, targets: np.ndarray, n_steps: int) -> list[np.ndarray]:
@@ -72,7 +72,8 @@ def rank_features(X: np.ndarray, targets: np.ndarray, n_steps: int) -> list[np.n
 
     Forward selection also finds a feature that helps only beside another.
     """
-    X, targets = X - X.mean(axis=0), targets - targets.mean(axis=0)
+    X = X - X.mean(axis=0)
+    targets = targets - targets.mean(axis=0)
     norms = np.linalg.norm(X, axis=0)
     X = X / np.where(norms > 0, norms, np.inf)
     moments = X.T @ targets

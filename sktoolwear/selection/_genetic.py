@@ -1,6 +1,7 @@
 """Feature selection by a genetic algorithm."""
 
 import warnings
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -22,7 +23,7 @@ from .._core.checks import COUNT
 from .._core.compat import HasMethods, Interval
 from .._core.resources import check_fits_in_memory
 from ._evolution import Evolution
-from ._fitness import EstimatorFitness, RidgeFitness, Splits, rank_features
+from ._fitness import RidgeFitness, Splits, estimator_fitness, rank_features
 
 PROBABILITY = Interval(Real, 0, 1, closed="both")
 # The first population holds no larger subsets; crossover and mutation may grow them.
@@ -170,8 +171,9 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
         else:
             ridge = make_pipeline(StandardScaler(), RidgeClassifier() if classes else Ridge())
             estimator = ridge if self.estimator is None else self.estimator
-            fitness = EstimatorFitness(
-                estimator, check_scoring(estimator, self.scoring), X, y, splits
+            scorer = check_scoring(estimator, self.scoring)
+            fitness = partial(
+                estimator_fitness, estimator=estimator, scorer=scorer, X=X, y=y, splits=splits
             )
 
         limit = min(self.max_features or X.shape[1], X.shape[1])
@@ -187,7 +189,7 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
             )
         fittest = search.fittest(self.population_size)
         self.support_ = fittest[0]
-        self.best_score_ = float(search.scores[fittest[0].tobytes()])
+        self.best_score_ = search.history["best_score"][-1]
         self.feature_importances_ = fittest.mean(axis=0)
         self.history_ = search.history
         return self
@@ -217,9 +219,10 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
         if not isinstance(self.cv, Integral):
             return list(check_cv(self.cv, y, classifier=classes).split(X, y, groups))
         n_folds = int(self.cv)
-        if groups is not None and (n_groups := len(np.unique(groups))) > 1:
-            return list(GroupKFold(min(n_folds, n_groups)).split(X, y, groups))
         if groups is not None:
+            n_groups = len(np.unique(groups))
+            if n_groups > 1:
+                return list(GroupKFold(min(n_folds, n_groups)).split(X, y, groups))
             warnings.warn("All rows are in one group, so the folds divide its rows.", stacklevel=3)
         stratify = classes and np.unique(y, return_counts=True)[1].min() >= n_folds
         folds = StratifiedKFold if stratify else KFold
