@@ -174,3 +174,41 @@ def test_a_frame_reaches_a_step_that_takes_only_arrays(milling):
 def test_cuts_of_two_lengths_cannot_be_stacked(rng):
     with pytest.raises(ValueError, match=r"Cut 1 has shape \(2, 9\).*CutSegmenter\(duration"):
         sk.CutStacker().fit_transform([rng.random((2, 8)), rng.random((2, 9))])
+
+
+def test_a_pipeline_calls_a_subclasss_own_transform(rng):
+    class Rectified(sk.ChannelScaler):
+        def transform(self, X):
+            return np.abs(super().transform(X))
+
+    assert Rectified().fit_transform(rng.normal(size=(4, 2, 50))).min() >= 0
+
+
+def test_a_promised_shape_is_not_broadcast(rng):
+    class Mean(sk.CutTransformer):
+        def output_shape(self, shape):
+            return shape
+
+        def transform_batch(self, batch):
+            return batch.mean(axis=1, keepdims=True)
+
+    with pytest.raises(ValueError, match=r"shape \(1, 50\), but its output_shape says"):
+        Mean().fit_transform(rng.random((4, 2, 50)))
+
+
+@pytest.mark.parametrize(("pick", "dead"), [(slice(3, 6), 4), (slice(None, None, -1), 6)])
+def test_a_finding_empties_no_other_channel_after_a_step_moved_them(milling, pick, dead):
+    model = sk.make_wear_tracker_pipeline(milling.fs)
+    model.steps.insert(2, ("pick", sk.CutFunction(lambda cut: cut[pick])))
+    model.fit(milling.frame, milling.wear)
+    frame = milling.frame[:1]
+    frame = frame.assign(signal=[frame["signal"][0] * (np.arange(7) != dead)[:, None]])
+    assert model[:-1].transform(frame).filter(like="_rms").notna().all(axis=None)
+    assert sk.wear_report(model, frame, 0.2)["status"].item() == "sensor"
+
+
+def test_a_tracker_takes_a_functions_features(milling):
+    model = sk.make_wear_tracker_pipeline(milling.fs, random_state=0)
+    model.set_params(features=sk.CutFunction(spread, keep_columns=True))
+    model.fit(milling.frame.assign(vb=milling.wear), milling.wear)
+    assert model["model"].features_ == [f"cutfunction{channel}" for channel in range(7)]

@@ -22,9 +22,10 @@ BATCH_VALUES = 2**18
 class CutCollection:
     """The cuts of one call, as the hooks of :class:`CutTransformer` get them.
 
-    Looping over it gives each cut as a float32 array, in a copy that may be overwritten. Only then
-    are the samples read, so cuts that lie on disk never fill the memory. A cut with NaN or
-    infinity raises an error that names it. Steps receive this class, and never create it.
+    Looping over it, or indexing it, gives each cut as a float32 array, in a copy that may be
+    overwritten. Only then are the samples read, so cuts that lie on disk never fill the memory. A
+    cut with NaN or infinity raises an error that names it. Steps receive this class, and never
+    create it.
 
     Attributes
     ----------
@@ -34,6 +35,8 @@ class CutCollection:
         The sampling rate in hertz, if the cuts state it.
     channel_names : list of str or None
         The channels' names, if the cuts state them.
+    pandas_source : DataFrame, Series or None
+        The pandas container that the cuts came in, with a frame's other columns.
 
     Examples
     --------
@@ -61,6 +64,10 @@ class CutCollection:
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def __getitem__(self, position: int) -> np.ndarray:
+        start = range(len(self))[position]
+        return self.read(slice(start, start + 1), copy=True)[0]
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return chain.from_iterable(self.batches())

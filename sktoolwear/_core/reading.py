@@ -45,18 +45,31 @@ class Layout:
         return ones + shape if self.pads_in_front else shape + ones
 
 
+class _SignalsOrImages(Layout):
+    def promote(self, shape: Shape) -> Shape:
+        return SIGNALS.promote(shape) if len(shape) <= 2 else super().promote(shape)
+
+    def ends_in_samples(self, shape: Shape) -> bool:
+        return len(shape) == 2
+
+
 SIGNALS = Layout("signals", ("n_channels", "n_times"))
 WINDOWS = Layout("windows", ("n_windows", "n_channels", "size"), 1)
 IMAGES = Layout("images", ("n_channels", "height", "width"))
 SEQUENCES = Layout("sequences", ("n_features", "n_steps"), pads_in_front=False)
 TABLE = Layout("a table", ("n_features",))
 AS_GIVEN = Layout("cuts", ("n_channels",), is_open=True)
-# What a step may name as its `input_layout`.
+# What a step or a network may name as its `input_layout`.
 LAYOUTS = {
     None: replace(SIGNALS, is_open=True),
     "signals": SIGNALS,
     "windows": WINDOWS,
     "images": IMAGES,
+    "sequences": SEQUENCES,
+    "table": TABLE,
+    "signals or images": _SignalsOrImages(
+        "signals or images", ("n_channels", "[height]", "n_times")
+    ),
     "arrays": AS_GIVEN,
 }
 

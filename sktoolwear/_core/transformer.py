@@ -14,7 +14,7 @@ from .collection import BATCH_VALUES, CutCollection, Shape
 from .compat import output_format, set_output_format
 from .reading import LAYOUTS, ReadsCuts, read_cuts
 from .resources import check_fits_in_memory, map_threads
-from .tables import SIGNAL, object_array
+from .tables import INSPECTION, SIGNAL, object_array
 
 
 class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -39,6 +39,9 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
         Set it to ``True`` in the class body to let several batches be transformed at once.
     batch_values : int
         A batch holds at most this many values, or one cut.
+    keep_columns : bool
+        Set it to ``True`` to let a frame's other columns follow a table of features, as a tracker
+        needs them.
     column_names_ : list of str or None
         The names of the features, if each cut becomes a vector of them. :meth:`fit_cuts` may set
         them; otherwise they are numbered.
@@ -66,7 +69,9 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
     input_layout: str | None = None
     thread_safe = False
     batch_values = BATCH_VALUES
+    keep_columns = False
     column_names_: list[str] | None = None
+    _may_move_channels = True
     _parameter_constraints: dict[str, Any] = {}
 
     def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
@@ -118,7 +123,7 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
         By default, output as long as the input keeps its rate. A step that halves the rate returns
         ``cuts.as_recordings(outputs, fs=self.fs / 2)``.
         """
-        if _keeps_time(cuts, outputs[0].shape):
+        if _keeps_time(cuts, [output.shape for output in outputs]):
             return cuts.as_recordings(outputs, channel_names=None)
         return outputs
 
@@ -165,6 +170,9 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Fit to `X` and transform it; see :meth:`fit` and :meth:`transform`."""
+        cls = type(self)
+        if (cls.fit, cls.transform) != (CutTransformer.fit, CutTransformer.transform):
+            return self.fit(X, y).transform(X)  # a subclass has added to them
         cuts = self._read_and_fit(X, y)
         outputs = self._outputs(cuts)
         self._number_columns(cuts, [output.shape for output in outputs])
@@ -179,7 +187,9 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
         """Return the names of the features, or else the input's columns."""
         check_is_fitted(self)
         columns = self._frame_columns() if input_features is None else list(input_features)
-        return object_array(self.column_names_ or columns or [SIGNAL])
+        if self.column_names_:
+            return object_array(self.column_names_ + self._kept(columns))
+        return object_array(columns or [SIGNAL])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -192,7 +202,11 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
 
     def _read_and_fit(self, X: Any, y: Any) -> CutCollection:
         cuts = self._read_training(X)
-        self.fit_cuts(cuts, y)
+        try:
+            self.fit_cuts(cuts, y)
+        except BaseException:
+            del self.n_channels_in_  # or it would pass for fitted
+            raise
         return cuts
 
     def _read_training(self, X: Any) -> CutCollection:
@@ -223,10 +237,17 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
         return np.empty((len(shapes), *shapes[0]), np.float32)
 
     def _map_spans(self, cuts: CutCollection, function: Callable[[slice], Any]) -> Any:
-        outputs = self._allocate(self._output_shapes(cuts))
+        shapes = self._output_shapes(cuts)
+        outputs = self._allocate(shapes)
 
         def fill(span: slice) -> None:
-            outputs[span] = self._checked(function(span), span.stop - span.start)
+            part = self._checked(function(span), span.stop - span.start)
+            if shapes[span.start] not in (None, part[0].shape):
+                raise ValueError(
+                    f"{self!r} gave a cut the shape {part[0].shape}, but its output_shape says "
+                    f"{shapes[span.start]}."
+                )
+            outputs[span] = part
 
         map_threads(fill, cuts.spans(self.batch_values), threaded=self.thread_safe)
         return outputs
@@ -241,7 +262,9 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
 
     def _checked(self, outputs: Any, n_cuts: int) -> Any:
         """Return what a hook gave as float32, with a single number as a vector of one."""
-        if not isinstance(outputs, list | tuple | np.ndarray) or len(outputs) != n_cuts:
+        if not isinstance(outputs, list | tuple):
+            outputs = np.array(outputs, copy=None, ndmin=1, subok=True)
+        if len(outputs) != n_cuts:
             raise ValueError(
                 f"{type(self).__name__} must return an array or a list with one result for each "
                 f"of the {n_cuts} cut(s) that it got. The first axis of a batch counts the cuts."
@@ -254,14 +277,14 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
         if output.dtype.kind not in "biuf":
             raise TypeError(
                 f"{self!r} returned values of type {output.dtype}. Return an array of real "
-                "numbers, such as np.abs() of complex ones."
+                "numbers; of complex ones, take np.abs()."
             )
         return output.astype(np.float32, copy=False)
 
     def _number_columns(self, cuts: CutCollection, shapes: list[Shape]) -> None:
         """Take vectors of one length for features, unless they are one channel's samples."""
         are_vectors = len(set(shapes)) == 1 and len(shapes[0]) == 1
-        if self.column_names_ is None and are_vectors and not _keeps_time(cuts, shapes[0]):
+        if self.column_names_ is None and are_vectors and not _keeps_time(cuts, shapes):
             prefix = type(self).__name__.lower()
             self.column_names_ = [f"{prefix}{index}" for index in range(shapes[0][0])]
 
@@ -270,7 +293,20 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
             return self._as_table(cuts, outputs, self.column_names_)
         if cuts.pandas_source is not None:
             outputs = list(outputs)
-        return cuts.like_input(self.describe_output(cuts, outputs))
+        wrapped = cuts.like_input(self.describe_output(cuts, outputs))
+        if self._may_move_channels and INSPECTION in getattr(wrapped, "columns", ()):
+            wrapped[INSPECTION] = object_array(list(map(_without_positions, wrapped[INSPECTION])))
+        return wrapped
+
+    def _kept(self, columns: Any) -> list[Any]:
+        """Return those of a frame's columns that follow the features."""
+        is_kept = self.keep_columns and SIGNAL in columns
+        kept = [column for column in columns if column != SIGNAL] if is_kept else []
+        if clashes := sorted(set(kept).intersection(self.column_names_ or ())):
+            raise ValueError(
+                f"The column(s) {clashes} of X have the names of features. Rename or drop them."
+            )
+        return kept
 
     def _as_table(self, cuts: CutCollection, outputs: Any, names: list[str]) -> Any:
         if isinstance(outputs, list) or outputs.shape[1:] != (len(names),):
@@ -278,6 +314,12 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
                 f"{self!r} must give each cut a vector of {len(names)} features, as in fit. If "
                 "its output is a signal, keep the axis of channels: (1, n_times)."
             )
+        source = cuts.pandas_source
+        if isinstance(source, pd.DataFrame) and (kept := self._kept(source.columns.tolist())):
+            features = pd.DataFrame(outputs, index=cuts.index, columns=names, copy=False)
+            table = pd.concat([features, source.drop(columns=SIGNAL)], axis=1)
+            table.attrs = {"context": kept}
+            return table
         wanted = output_format(self)
         if wanted == "polars":
             import polars  # slow to import
@@ -293,6 +335,7 @@ class SampleTransformer(CutTransformer):
 
     input_layout = "signals"
     thread_safe = True
+    _may_move_channels = False
 
     def output_shape(self, shape: Shape) -> Shape:
         """Return the shape that a cut of `shape` will have."""
@@ -303,5 +346,10 @@ class SampleTransformer(CutTransformer):
         return cuts.as_recordings(outputs)
 
 
-def _keeps_time(cuts: CutCollection, first_output: Shape) -> bool:
-    return first_output[-1] == cuts.items[0].shape[-1]
+def _without_positions(finding: Any) -> Any:
+    """Keep an inspector's finding from emptying channels by positions that may have changed."""
+    return finding | {"channels": []} if isinstance(finding, dict) else finding
+
+
+def _keeps_time(cuts: CutCollection, outputs: list[Shape]) -> bool:
+    return all(given[-1] == made[-1] for given, made in zip(cuts.shapes, outputs, strict=True))

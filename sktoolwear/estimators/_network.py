@@ -29,16 +29,7 @@ from .._core.compat import (
     validate_parameter_constraints,
 )
 from .._core.devices import resolve_device, to_tensor
-from .._core.reading import (
-    IMAGES,
-    SEQUENCES,
-    SIGNALS,
-    TABLE,
-    WINDOWS,
-    Layout,
-    ReadsCuts,
-    read_cuts,
-)
+from .._core.reading import LAYOUTS, ReadsCuts, read_cuts
 from ._batches import (
     CutDataset,
     contents,
@@ -89,28 +80,6 @@ def with_network_parameters(cls: Any) -> Any:
     """Fill the placeholder in a network's docstring with the parameters that all share."""
     cls.__doc__ = (cls.__doc__ or "").replace("%(network_parameters)s", PARAMETERS_DOC)
     return cls
-
-
-class _SignalsOrImages(Layout):
-    def promote(self, shape: Shape) -> Shape:
-        return SIGNALS.promote(shape) if len(shape) <= 2 else super().promote(shape)
-
-    def ends_in_samples(self, shape: Shape) -> bool:
-        return len(shape) == 2
-
-
-# What a network may name as its `input_layout`.
-LAYOUTS = {
-    None: None,
-    "table": TABLE,
-    "sequences": SEQUENCES,
-    "signals": SIGNALS,
-    "windows": WINDOWS,
-    "images": IMAGES,
-    "signals or images": _SignalsOrImages(
-        "signals or images", ("n_channels", "[height]", "n_times")
-    ),
-}
 
 
 class Network(
@@ -253,7 +222,7 @@ class Network(
                 "training batches alone, use iterator_train__collate_fn."
             )
         self.initialized_ = not restart
-        cuts = read_cuts(X, LAYOUTS[self.input_layout], self, reset=restart)
+        cuts = read_cuts(X, LAYOUTS[self.input_layout or "arrays"], self, reset=restart)
         seed = int(check_random_state(self.random_state).randint(2**31))
         if restart:
             self.input_shape_ = cuts.shapes[0]
@@ -325,7 +294,7 @@ class Network(
     def _read_fitted(self, X: Any) -> CutCollection:
         if not self.initialized_:
             check_is_fitted(self)
-        return read_cuts(X, LAYOUTS[self.input_layout], self, reset=False)
+        return read_cuts(X, LAYOUTS[self.input_layout or "arrays"], self, reset=False)
 
     def _evaluate(
         self, cuts: CutCollection, function: Callable[..., torch.Tensor], training: bool = False

@@ -144,13 +144,26 @@ def weighted_loss(criterion: Any, output: torch.Tensor, target: torch.Tensor, x:
 def settle_batch_norm(module: torch.nn.Module, loader: Iterable[Any], device: torch.device) -> None:
     """Measure batch norm's statistics under the present weights, with dropout off.
 
-    Running averages trail the weights, and after few steps they still remember their start.
+    Running averages trail the weights, and after few steps they still remember their start. A layer
+    that the module keeps out of training keeps its statistics.
     """
+    # update_bn clears every layer that tracks statistics.
+    frozen = [
+        layer
+        for layer in module.train().modules()
+        if getattr(layer, "track_running_stats", False) and not layer.training
+    ]
+    for layer in frozen:
+        layer.track_running_stats = False  # type: ignore[assignment]
 
     def batches() -> Iterator[torch.Tensor]:
         # By now update_bn has cleared batch norm's momentum, and set every layer to train.
         layers = module.eval().modules()
-        norms: list[Any] = [layer for layer in layers if getattr(layer, "momentum", 0) is None]
+        norms: list[Any] = [
+            layer
+            for layer in layers
+            if getattr(layer, "momentum", 0) is None and layer not in frozen
+        ]
         n_seen = 0
         for x, targets in islice(loader, SETTLING_BATCHES):
             n_seen += len(targets)
@@ -161,3 +174,5 @@ def settle_batch_norm(module: torch.nn.Module, loader: Iterable[Any], device: to
     # The shuffling draws from a copy of the generator, so watching a fit does not change it.
     with torch.random.fork_rng(devices=[]):
         update_bn(batches(), module.eval(), device)
+    for layer in frozen:
+        layer.track_running_stats = True  # type: ignore[assignment]

@@ -60,7 +60,7 @@ def _renumber(key: str, value: Any, kept: list[int]) -> Any:
             }
             for grid in ([value] if isinstance(value, Mapping) else value)
         ]
-    if value is None or isinstance(value, str):
+    if value is None or np.isscalar(value):
         return value
     if name == "channel_names":
         return [value[channel] for channel in kept]

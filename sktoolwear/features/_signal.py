@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.checks import COUNT, POSITIVE, check_below_nyquist
 from .._core.collection import CutCollection, Shape
 from .._core.compat import Interval
-from .._core.tables import INSPECTION, SIGNAL, object_array
+from .._core.tables import INSPECTION
 from .._core.transformer import CutTransformer
 from ..spectra import NarrowBands, count_turns, decibels, welch_power
 from ._indicators import (
@@ -126,12 +125,6 @@ class SignalFeatures(CutTransformer):
         self.max_order = max_order
         self.keep_columns = keep_columns
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the column names: the features and, with `keep_columns`, the frame's others."""
-        check_is_fitted(self)
-        columns = self._frame_columns() if input_features is None else list(input_features)
-        return object_array(self.column_names_ + self._kept(columns))
-
     def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         default_names = [f"ch{index}" for index in range(self.n_channels_in_)]
         names = default_names if self.channel_names is None else list(self.channel_names)
@@ -168,7 +161,7 @@ class SignalFeatures(CutTransformer):
             *(f"envelope_order{order:g}_db" for order in self.orders_),
         ]
         self.column_names_ = [f"{name}_{indicator}" for name in names for indicator in indicators]
-        self._check_no_clash(self._kept(self._frame_columns()))
+        self._kept(self._frame_columns())
 
     def output_shape(self, shape: Shape) -> Shape:
         return (len(self.column_names_),)
@@ -182,7 +175,8 @@ class SignalFeatures(CutTransformer):
             by_channel = table.reshape(len(table), self.n_channels_in_, -1)
             for row, found in enumerate(frame.get(INSPECTION, ())):
                 if isinstance(found, dict):
-                    by_channel[row, found["channels"]] = np.nan
+                    is_in_air = found["status"] == "no cut"
+                    by_channel[row, slice(None) if is_in_air else found["channels"]] = np.nan
         return table
 
     def _features(self, batch: np.ndarray, speeds: Sequence[float]) -> np.ndarray:
@@ -260,25 +254,3 @@ class SignalFeatures(CutTransformer):
             harmonics = rpm * self.n_teeth / 60 * np.arange(1, n_harmonics + 1)
         visible = harmonics[harmonics < self.fs / 2]
         return harmonic_weights(self._segment_size(rpm), visible / self.fs)
-
-    def _wrap(self, cuts: CutCollection, outputs: Any) -> Any:
-        source = cuts.pandas_source
-        kept = self._kept(source.columns.tolist()) if isinstance(source, pd.DataFrame) else []
-        if source is None or not kept:
-            return super()._wrap(cuts, outputs)
-        self._check_no_clash(kept)
-        features = pd.DataFrame(outputs, index=cuts.index, columns=self.column_names_, copy=False)
-        table = pd.concat([features, source.drop(columns=SIGNAL)], axis=1)
-        table.attrs = {"context": kept}
-        return table
-
-    def _kept(self, columns: list[Any]) -> list[Any]:
-        is_kept = self.keep_columns and SIGNAL in columns
-        return [column for column in columns if column != SIGNAL] if is_kept else []
-
-    def _check_no_clash(self, kept: list[Any]) -> None:
-        if clashes := sorted(set(kept).intersection(self.column_names_)):
-            raise ValueError(
-                f"The column(s) {clashes} of X have the names of features. Rename or drop them, "
-                "or set other channel_names."
-            )

@@ -19,6 +19,8 @@ class CutFunction(CutTransformer):
         features, and makes the output a table, unless the vector is as long as the cut.
     kw_args : dict, default=None
         Further keyword arguments of `func`.
+    keep_columns : bool, default=False
+        Whether a frame's other columns follow a table of features, as a tracker needs them.
 
     Notes
     -----
@@ -39,11 +41,22 @@ class CutFunction(CutTransformer):
     (5, 3)
     """
 
-    _parameter_constraints = {"func": [callable], "kw_args": [dict, None]}
+    _parameter_constraints = {
+        "func": [callable],
+        "kw_args": [dict, None],
+        "keep_columns": ["boolean"],
+    }
 
-    def __init__(self, func: Callable[..., Any], kw_args: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        func: Callable[..., Any],
+        kw_args: dict[str, Any] | None = None,
+        *,
+        keep_columns: bool = False,
+    ) -> None:
         self.func = func
         self.kw_args = kw_args
+        self.keep_columns = keep_columns
 
     def transform_batch(self, batch: np.ndarray) -> list[Any]:
         """Return the function's result for each cut."""

@@ -29,6 +29,8 @@ NAMES = {
     *("skorch.callbacks.GradientNormClipping", "skorch.callbacks.ProgressBar"),
     *(f"skorch.callbacks.{name}" for name in ("BatchScoring", "EpochTimer", "PrintLog")),
     *("torch.device", "torch.tensor", "torch.nn.Parameter", "torch.utils.data.DataLoader"),
+    # A transformer's layers hold these.
+    *("torch.nn.functional.relu", "torch.nn.modules.linear.NonDynamicallyQuantizableLinear"),
 }
 _SKLEARN = (
     r"sklearn\.(?!datasets|externals|experimental|callback|conftest|utils|.*tests)"

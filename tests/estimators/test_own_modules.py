@@ -254,3 +254,19 @@ def test_a_subclass_uses_the_public_hooks():
     net = clone(SmallClassifier(4, lr=0.1)).set_params(width=5).fit(X[:, 0], y)
     assert net.module_.conv.weight.shape == (5, 1, 9)
     assert repr(net) == "SmallClassifier(lr=0.1, width=5)"
+
+
+def test_a_frozen_batch_norm_keeps_its_statistics(rng):
+    class Frozen(nn.Sequential):
+        def train(self, mode=True):
+            super().train(mode)
+            self[0].eval()
+            return self
+
+    module = Frozen(nn.BatchNorm1d(2), nn.BatchNorm1d(2), nn.Flatten(), nn.Linear(20, 2))
+    module[0].running_mean.fill_(5)
+    net = sk.NetworkClassifier(module, max_epochs=1, lr=1e-9).fit(
+        rng.normal(size=(40, 2, 10)), [0, 1] * 20
+    )
+    assert net.module_[0].running_mean.tolist() == [5, 5]
+    assert net.module_[1].running_mean.tolist() == pytest.approx([-5, -5], abs=0.2)
