@@ -49,6 +49,11 @@ def ksf() -> Bunch:
     return _tool_lives(frame, ["speed", "feed", "coolant"])
 
 
+def vicomtech() -> Bunch:
+    """Return 152 features of each second of 13 turning tools, whose lives really differ."""
+    return _tool_lives(pd.read_csv(folder() / "vicomtech-turning/cuts.csv").copy(), [])
+
+
 def broken_edges() -> Bunch:
     """Return the drive currents of three cutters with up to three damaged edges."""
     return Bunch(frame=_cuts_and_signals("broken-edges"), fs=500.0, rpm=2000, n_teeth=3)

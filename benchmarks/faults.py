@@ -1,5 +1,6 @@
 """Write the table of what happens under sensor faults, breakage and unfamiliar jobs."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from benchmarks import data
 from benchmarks.measure import publish
 
 NO_LIMIT = 3.0  # no tool gets this far, so only a breakage advises a change
+FACTORS = (0, 0.02, 0.2, 0.5, 2, 10, 30)
 RISE = 1.6
 SPIKE_SPREADS = 50
 
@@ -81,7 +83,11 @@ def reports_of(fits: list) -> pd.DataFrame:
 def false_alarms(report: pd.DataFrame) -> str:
     broken = (report["status"] == "breakage").groupby(report["tool"]).any()
     flagged = (report["status"] != "ok").mean()
-    return f"{flagged:.1%} flagged; breakage on {broken.sum()} of {len(broken)} tools"
+    stopped = (report["change"] & (report["status"] == "breakage")).groupby(report["tool"]).any()
+    return (
+        f"{flagged:.1%} flagged; of {len(broken)} tools, breakage suspected on {broken.sum()} "
+        f"and borne out on {stopped.sum()}"
+    )
 
 
 def breakage(fits: list, raise_forces: Callable[[pd.DataFrame, int], pd.DataFrame]) -> str:
@@ -93,10 +99,30 @@ def breakage(fits: list, raise_forces: Callable[[pd.DataFrame, int], pd.DataFram
     return f"change by the second cut in {np.mean(advised):.0%} of {len(advised)} tries"
 
 
+def whole_load(fits: list, scale: Callable[[pd.DataFrame, int, float], pd.DataFrame]) -> str:
+    """Multiply every channel from mid-life on, and see whether three cuts stop the tool."""
+    stopped = [
+        sk.wear_report(model, scale(tool[: cut + 3], cut, factor), NO_LIMIT)["change"].iloc[-1]
+        for model, tool, _ in fits
+        if (cut := len(tool) // 2) >= 3
+        for factor in FACTORS
+    ]
+    return f"change by the third cut in {np.mean(stopped):.0%} of {len(stopped)} tries"
+
+
+def scaled_signals(tool: pd.DataFrame, first: int, factor: float) -> pd.DataFrame:
+    return spoilt(tool, range(first, len(tool)), lambda cut: factor * cut)
+
+
+def scaled_statistics(
+    tool: pd.DataFrame, first: int, factor: float, channels: str = ""
+) -> pd.DataFrame:
+    sizes = tool.filter(regex=f"^{channels}.*_(min|max|mean|std)$")
+    return tool.assign(**sizes.mul(np.where(np.arange(len(tool)) < first, 1, factor), axis=0))
+
+
 def higher_statistics(tool: pd.DataFrame, first: int) -> pd.DataFrame:
-    forces = tool.filter(regex="^Force.*_(min|max|mean|std)$")
-    factor = np.where(np.arange(len(tool)) < first, 1, RISE)
-    return tool.assign(**forces.mul(factor, axis=0))
+    return scaled_statistics(tool, first, RISE, "Force")
 
 
 def higher_signals(tool: pd.DataFrame, first: int, share: float = 0.0) -> pd.DataFrame:
@@ -141,8 +167,15 @@ def chipped_edges() -> str:
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", "limit=.* is far above")
     nasa = data.nasa()
-    sets = {"NASA": nasa, "PHM2010": data.phm2010_statistics(), "NUAA": data.nuaa()}
+    sets = {
+        "NASA": nasa,
+        "PHM2010": data.phm2010_statistics(),
+        "NUAA": data.nuaa(),
+        "KSF": data.ksf(),
+        "Vicomtech": data.vicomtech(),
+    }
     fits = {name: list(held_out(cuts)) for name, cuts in sets.items()}
     simulated = list(held_out(sk.datasets.make_milling(duration=1.0, random_state=0)))
     reports = {name: reports_of(one) for name, one in fits.items()}
@@ -157,6 +190,9 @@ def main() -> None:
         "simulated, the same from within a cut": breakage(
             simulated, lambda tool, first: higher_signals(tool, first, 0.6)
         ),
+        "NASA, every channel scaled for good": whole_load(fits["NASA"], scaled_signals),
+        "NUAA, the same": whole_load(fits["NUAA"], scaled_signals),
+        "PHM2010, the same": whole_load(fits["PHM2010"], scaled_statistics),
         "NASA, trained at one level of a condition and used at the other": other_jobs(nasa),
         "broken edges, `CutInspector` with `rpm`": chipped_edges(),
     }

@@ -1,7 +1,10 @@
 """Write the tables of wear error, intervals, policy cost and share of life, on unseen tools."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from scipy.stats import gmean
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, cross_val_predict
@@ -10,12 +13,18 @@ from sklearn.utils import Bunch
 
 import sktoolwear as sk
 from benchmarks import data
-from benchmarks.faults import tracker_for
+from benchmarks.faults import held_out, tracker_for
 from benchmarks.measure import publish, with_interval
-from sktoolwear.evaluation import backtest, compare
+from sktoolwear.evaluation import backtest, compare, policy_cost
 
 # Round limits that most tools reach. KSF's tools were not run to any.
-LIMITS = {"NASA": [0.35, 0.45, 0.55], "PHM2010": [0.13, 0.15, 0.16], "NUAA": [0.2, 0.25, 0.3]}
+LIMITS = {
+    "NASA": [0.35, 0.45, 0.55],
+    "PHM2010": [0.13, 0.15, 0.16],
+    "NUAA": [0.2, 0.25, 0.3],
+    "Vicomtech": [0.2, 0.25, 0.3],
+}
+LIVES = {"as it is": 1, "half the life": 0.5, "twice the life": 2}
 QUIETLY = {"n_jobs": -1, "progress": False}
 
 
@@ -100,6 +109,76 @@ def life(cuts: Bunch, limit: float) -> dict[str, str]:
     }
 
 
+def cost_where_reached(cuts: pd.DataFrame, limit: float) -> float:
+    """Return the cost of the column ``change``, on the tools whose ``truth`` reaches the limit."""
+    cuts = cuts[cuts.groupby("tool")["truth"].transform("max") >= limit]
+    costs = policy_cost(cuts["truth"], cuts["change"], cuts["tool"], cuts["age"], limit)
+    return costs.loc["policy", "cost"]
+
+
+def reported(model: Any, frame: pd.DataFrame, wear: np.ndarray, limit: float) -> pd.DataFrame:
+    report = sk.wear_report(model, frame, limit)
+    return report.assign(tool=frame["tool"], age=frame["age"], truth=wear)
+
+
+def error_and_coverage(report: pd.DataFrame) -> tuple[float, float]:
+    read = report.dropna(subset="truth")
+    is_inside = read["truth"].between(read["lower"], read["upper"])
+    return 1000 * (read["wear"] - read["truth"]).abs().mean(), is_inside.mean()
+
+
+def other_lives(sets: dict[str, Bunch]) -> pd.DataFrame:
+    """Multiply each held-out tool's ages by a factor, and leave its signals and wear alone."""
+    figures = {}
+    for name, cuts in sets.items():
+        fits = list(held_out(cuts))
+        for column, factor in LIVES.items():
+            aged = [(m, tool.assign(age=tool["age"] * factor), wear) for m, tool, wear in fits]
+            costs = []
+            for limit in LIMITS.get(name, [0.2]):
+                report = pd.concat([reported(*fit, limit) for fit in aged])
+                costs.append(cost_where_reached(report, limit) if name in LIMITS else np.nan)
+            figures[column, name] = (*error_and_coverage(report), np.mean(costs))
+    table = {}
+    for column in LIVES:
+        rows = {name: figures[column, name] for name in sets}
+        errors, _, costs = np.transpose(list(rows.values()))
+        table[column] = {name: "{:.1f} µm; {:.0%}".format(*row) for name, row in rows.items()}
+        table[column]["geometric mean of the errors"] = f"{gmean(errors):.1f} µm"
+        table[column]["cost on tools that reach the limit"] = f"{np.nanmean(costs):.2f}"
+    return pd.DataFrame(table)
+
+
+def few_tools(phm: Bunch, nasa: Bunch) -> dict[str, str]:
+    """Train on one cutter, and on one material with or without a tool of the other."""
+    ours, fixed = [], []
+    for tool in np.unique(phm.groups):
+        own = phm.groups == tool
+        model = tracker_for(phm).fit(phm.frame[own], phm.wear[own])
+        for limit in LIMITS["PHM2010"]:
+            report = reported(model, phm.frame[~own], phm.wear[~own], limit)
+            life = phm.frame["age"][own & (phm.wear < limit)].max()
+            ours.append(cost_where_reached(report, limit))
+            fixed.append(
+                cost_where_reached(report.assign(change=report["age"] + 1 > 0.8 * life), limit)
+            )
+    rows = {
+        "PHM2010, one training cutter": f"cost {np.mean(ours):.2f}",
+        "changing at 80% of that cutter's life": f"cost {np.mean(fixed):.2f}",
+    }
+    is_iron = (nasa.frame["material"] == 1).to_numpy()
+    without = tracker_for(nasa).fit(nasa.frame[is_iron], nasa.wear[is_iron])
+    results = []
+    for tool in np.unique(nasa.groups[~is_iron]):
+        known = is_iron | (nasa.groups == tool)
+        with_one = tracker_for(nasa).fit(nasa.frame[known], nasa.wear[known])
+        others = (nasa.frame[~known], nasa.wear[~known], 0.45)
+        results.append([error_and_coverage(reported(m, *others)) for m in (without, with_one)])
+    names = ["NASA's steel tools, after cast iron alone", "after cast iron and one steel tool"]
+    means = zip(names, np.mean(results, axis=0), strict=True)
+    return rows | {name: "error {:.0f} µm; coverage {:.0%}".format(*mean) for name, mean in means}
+
+
 def networks(cuts: Bunch) -> dict[str, str]:
     """Score the recipes that estimate wear from one cut, and a tracker that is fed one of them."""
     known, folds = ~np.isnan(cuts.wear), {"cv": GroupKFold(4), **QUIETLY}
@@ -119,25 +198,36 @@ def networks(cuts: Bunch) -> dict[str, str]:
     return figures | {"its 90% interval's coverage": f"{summary['coverage']:.0%}"}
 
 
-def main() -> None:
+def publish_columns(title: str, columns: Any) -> None:
+    publish(title, pd.DataFrame(columns).reset_index(names="measure"))
+
+
+def trackers() -> None:
     sets = {
         "NASA": data.nasa(),
         "PHM2010": data.phm2010_statistics(),
         "NUAA": data.nuaa(),
         "KSF": data.ksf(),
+        "Vicomtech": data.vicomtech(),
     }
-    tables: dict[str, dict] = {"tracking": {}, "advice": {}, "life": {}, "one-cut": {}}
+    tables: dict[str, dict] = {"tracking": {}, "advice": {}, "life": {}}
     for name, cuts in sets.items():
         limits = LIMITS.get(name, [0.2])
         results = [backtest(tracker_for(cuts), cuts.frame, cuts.wear, x, **QUIETLY) for x in limits]
         tables["tracking"][name] = estimate(cuts, results[0])
         if name in LIMITS:
-            tables["advice"][name], tables["life"][name] = advice(results), life(cuts, limits[1])
-        if "fs" in cuts:
-            tables["one-cut"][name] = networks(cuts)
+            tables["advice"][name] = advice(results)
+            tables["life"][name] = life(cuts, limits[1])
     for title, columns in tables.items():
-        publish(title, pd.DataFrame(columns).reset_index(names="measure"))
+        publish_columns(title, columns)
+    publish_columns("lives", other_lives(sets))
+    publish_columns("few-tools", {"result": few_tools(sets["PHM2010"], sets["NASA"])})
+
+
+def one_cut() -> None:
+    publish_columns("one-cut", {"NASA": networks(data.nasa()), "NUAA": networks(data.nuaa())})
 
 
 if __name__ == "__main__":
-    main()
+    trackers()
+    one_cut()

@@ -12,6 +12,7 @@ from .estimators._comparators import RNNClassifier as RNNClassifier
 from .estimators._comparators import TransformerClassifier as TransformerClassifier
 from .estimators._dense import DenseClassifier as DenseClassifier
 from .estimators._dense import DenseRegressor as DenseRegressor
+from .estimators._held_out import HeldOutEstimate as HeldOutEstimate
 from .estimators._hi_mdtcn import HiMDTCNClassifier as HiMDTCNClassifier
 from .estimators._hi_mdtcn import HiMDTCNRegressor as HiMDTCNRegressor
 from .estimators._per_window import PerWindowClassifier as PerWindowClassifier
@@ -35,6 +36,7 @@ from .preprocessing._ranks import RankScaler as RankScaler
 from .preprocessing._resampler import Resampler as Resampler
 from .preprocessing._scaler import ChannelScaler as ChannelScaler
 from .preprocessing._stacker import CutStacker as CutStacker
+from .preprocessing._stager import WearStager as WearStager
 from .preprocessing._windower import Windower as Windower
 from .recipes import make_hi_mdtcn_pipeline as make_hi_mdtcn_pipeline
 from .recipes import make_life_tracker_pipeline as make_life_tracker_pipeline
@@ -48,11 +50,9 @@ from .segmentation._stream import CutStream as CutStream
 from .selection._genetic import GAFeatureSelector as GAFeatureSelector
 from .spectra._fft import FFTSpectrum as FFTSpectrum
 from .spectra._spectrogram import STFTSpectrogram as STFTSpectrogram
-from .wear._cross_fit import HeldOutEstimate as HeldOutEstimate
-from .wear._life import LifeTracker as LifeTracker
 from .wear._monitor import ToolMonitor as ToolMonitor
 from .wear._report import wear_report as wear_report
-from .wear._stager import WearStager as WearStager
+from .wear._tracker import LifeTracker as LifeTracker
 from .wear._tracker import WearTracker as WearTracker
 
 __version__: str

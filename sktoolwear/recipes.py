@@ -362,6 +362,7 @@ def make_wear_tracker_pipeline(
     random_state: Any = None,
     conditions: list[str] | None = None,
     measured: str | None = None,
+    operation: str | None = None,
     channel_names: list[str] | None = None,
     rpm: float | str | None = None,
     n_teeth: int | None = None,
@@ -376,7 +377,7 @@ def make_wear_tracker_pipeline(
     ----------
     fs : float
         Sampling rate in hertz.
-    random_state, conditions, measured
+    random_state, conditions, measured, operation
         As in :class:`WearTracker`.
     channel_names, rpm, n_teeth
         As in :class:`SignalFeatures`.
@@ -394,7 +395,9 @@ def make_wear_tracker_pipeline(
     >>> make_wear_tracker_pipeline(fs=250, conditions=["feed"])["model"]
     WearTracker(conditions=['feed'], features='signal')
     """
-    tracker = steps.WearTracker(conditions=conditions, measured=measured, random_state=random_state)
+    tracker = steps.WearTracker(
+        conditions=conditions, measured=measured, operation=operation, random_state=random_state
+    )
     return _tracker_pipeline(tracker, fs, channel_names, rpm, n_teeth, memory)
 
 
@@ -403,6 +406,7 @@ def make_life_tracker_pipeline(
     *,
     random_state: Any = None,
     conditions: list[str] | None = None,
+    operation: str | None = None,
     channel_names: list[str] | None = None,
     rpm: float | str | None = None,
     n_teeth: int | None = None,
@@ -414,7 +418,7 @@ def make_life_tracker_pipeline(
 
     Parameters
     ----------
-    fs, random_state, conditions, channel_names, rpm, n_teeth, memory
+    fs, random_state, conditions, operation, channel_names, rpm, n_teeth, memory
         As in :func:`make_wear_tracker_pipeline`.
 
     Returns
@@ -428,7 +432,9 @@ def make_life_tracker_pipeline(
     >>> make_life_tracker_pipeline(fs=250)["model"]
     LifeTracker(features='signal')
     """
-    tracker = steps.LifeTracker(conditions=conditions, random_state=random_state)
+    tracker = steps.LifeTracker(
+        conditions=conditions, operation=operation, random_state=random_state
+    )
     return _tracker_pipeline(tracker, fs, channel_names, rpm, n_teeth, memory)
 
 

@@ -123,9 +123,9 @@ def test_the_tracker_recipe_is_set_by_parameters(milling):
 
 
 def test_memory_spares_the_training_rows_a_second_pass(recipe, milling, tmp_path, monkeypatch):
-    seen, transform = [], sk.VGG16Features._transform_batch
+    seen, transform = [], sk.VGG16Features.transform_batch
     monkeypatch.setattr(
-        sk.VGG16Features, "_transform_batch", lambda s, b: seen.append(len(b)) or transform(s, b)
+        sk.VGG16Features, "transform_batch", lambda s, b: seen.append(len(b)) or transform(s, b)
     )
     model = recipe("vgg_bilstm_ga", milling.fs, memory=str(tmp_path))
     model.set_params(scalogram__n_scales=32, bilstm__max_epochs=1, model__max_epochs=1)
@@ -181,7 +181,7 @@ def test_a_step_uses_as_many_threads_as_its_worker_is_allowed(monkeypatch, limit
         return batch
 
     monkeypatch.setenv("OMP_NUM_THREADS", str(limit))
-    monkeypatch.setattr(sk.ChannelScaler, "_transform_batch", transform)
+    monkeypatch.setattr(sk.ChannelScaler, "transform_batch", transform)
     sk.ChannelScaler().fit_transform(np.ones((12, 1, 2**18), np.float32))
     assert len(threads) == limit
 

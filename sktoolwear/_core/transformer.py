@@ -188,7 +188,7 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
         check_is_fitted(self)
         columns = self._frame_columns() if input_features is None else list(input_features)
         if self.column_names_:
-            return object_array(self.column_names_ + self._kept(columns))
+            return object_array(self.column_names_ + self._kept_columns(columns))
         return object_array(columns or [SIGNAL])
 
     def __sklearn_tags__(self) -> Tags:
@@ -298,7 +298,7 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
             wrapped[INSPECTION] = object_array(list(map(_without_positions, wrapped[INSPECTION])))
         return wrapped
 
-    def _kept(self, columns: Any) -> list[Any]:
+    def _kept_columns(self, columns: Any) -> list[Any]:
         """Return those of a frame's columns that follow the features."""
         is_kept = self.keep_columns and SIGNAL in columns
         kept = [column for column in columns if column != SIGNAL] if is_kept else []
@@ -315,10 +315,14 @@ class CutTransformer(ReadsCuts, TransformerMixin, BaseEstimator, auto_wrap_outpu
                 "its output is a signal, keep the axis of channels: (1, n_times)."
             )
         source = cuts.pandas_source
-        if isinstance(source, pd.DataFrame) and (kept := self._kept(source.columns.tolist())):
+        if isinstance(source, pd.DataFrame) and (
+            kept := self._kept_columns(source.columns.tolist())
+        ):
             features = pd.DataFrame(outputs, index=cuts.index, columns=names, copy=False)
             table = pd.concat([features, source.drop(columns=SIGNAL)], axis=1)
             table.attrs = {"context": kept}
+            if self.channel_names_in_:
+                table.attrs["channel_names"] = list(map(str, self.channel_names_in_))
             return table
         wanted = output_format(self)
         if wanted == "polars":

@@ -8,8 +8,8 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from .._core.recording import as_recording
+from .._core.stages import stages_of
 from .._core.tables import object_series
-from ..wear import stages_of
 
 
 def make_bunch(

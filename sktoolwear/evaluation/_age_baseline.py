@@ -23,7 +23,7 @@ def without_features(tracker: Any) -> tuple[Any, list[str]]:
     """Return an unfitted copy of a tracker without its features, and the columns that it reads."""
     conditions = [] if tracker.conditions is None else tracker.conditions
     # Readings stay, or the sensors would be credited with the microscope's work.
-    named = [tracker.tool, tracker.age, *conditions, tracker.measured]
+    named = [tracker.tool, tracker.age, *conditions, tracker.measured, tracker.operation]
     columns = [name for name in dict.fromkeys(named) if name is not None]
     return clone(tracker).set_params(features=[]), columns
 

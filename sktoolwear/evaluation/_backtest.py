@@ -8,11 +8,11 @@ import pandas as pd
 from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.utils import Bunch, check_consistent_length
 
-from .. import LifeTracker, wear_report
+from .. import LifeTracker
 from .._core.checks import as_numbers
 from .._core.groups import final_estimator
 from .._core.tables import from_polars
-from ..wear import DEFAULT_RISK, prepare, split_model
+from ..wear import prepare, split_model
 from ._age_baseline import TRACKERS, without_features
 from ._folds import Fold, in_cut_order, run_folds
 from ._inputs import as_flags, scored_cuts, shares_of_life, tools_and_ages
@@ -30,8 +30,8 @@ def backtest(
     limit: float,
     *,
     coverage: float = 0.9,
-    risk: float = DEFAULT_RISK,
-    overrun_cost: float = 1.0,
+    risk: float | None = None,
+    overrun_cost: float | list[float] = 1.0,
     scored: Any = None,
     n_jobs: int | None = None,
     progress: bool = True,
@@ -39,8 +39,8 @@ def backtest(
     """Find what a tracker's advice would have cost, beside two policies that read no sensor.
 
     Each tool is left out in turn. The age baseline, which the tables call ``"clock"``, is the same
-    tracker without features. The fixed interval is the cheapest one for the other tools. Costs are
-    those of :func:`policy_cost`.
+    tracker without features. The fixed interval is the cheapest one under a log-normal fit of the
+    other tools' lives. Costs are those of :func:`policy_cost`.
 
     Parameters
     ----------
@@ -56,8 +56,9 @@ def backtest(
         The wear limit; 1 for a ``LifeTracker``.
     coverage, risk : float
         As in :func:`~sktoolwear.wear_report`.
-    overrun_cost : float, default=1.0
-        As in :func:`policy_cost`.
+    overrun_cost : float or list of float, default=1.0
+        As in :func:`policy_cost`; the advice follows it too. A list tries each cost on the same
+        fits, and gives every table a first index level ``overrun_cost``.
     scored : array-like of bool, default=None
         The cuts that count towards ``wear_error`` and ``coverage``, as in :func:`compare`.
     n_jobs : int, default=None
@@ -115,38 +116,48 @@ def backtest(
         known_wear = np.nan_to_num(truth)
     else:
         known_wear = truth = y = as_numbers(wear)
-    lives = Lives(known_wear, tools, ages, limit, overrun_cost)
+    costs = np.atleast_1d(overrun_cost).tolist()
+    lives_at = {cost: Lives(known_wear, tools, ages, limit, cost) for cost in costs}
+    lives = lives_at[costs[0]]
     if np.isfinite(lives.life).sum() < 2:
         raise ValueError("A backtest leaves out one tool, so wear must cover at least two tools.")
     truth = np.where(scored_cuts(frame, truth, scored), truth, np.nan)
 
     splits = list(LeaveOneGroupOut().split(frame, groups=lives.tool))
     folds = folds_sharing_features(model, frame, y, tools, splits)
-    answer = partial(_reports, limit=limit, coverage=coverage, risk=risk)
+    answer = partial(_reports, costs=costs, limit=limit, coverage=coverage, risk=risk)
     by_fold = run_folds(answer, folds, len(splits), n_jobs, progress)
     held_out = [test for _, test in splits]
-    report, age_report = (
-        in_cut_order(parts, held_out).set_axis(frame.index) for parts in zip(*by_fold, strict=True)
-    )
-    tables = _judge({"model": report, "clock": age_report}, truth, lives)
-    return Bunch(report=report, clock_report=age_report, **tables)
+    results = {}
+    for cost in costs:
+        report, age_report = (
+            in_cut_order(parts, held_out).set_axis(frame.index)
+            for parts in zip(*(reports[cost] for reports in by_fold), strict=True)
+        )
+        tables = _judge({"model": report, "clock": age_report}, truth, lives_at[cost])
+        results[cost] = Bunch(report=report, clock_report=age_report, **tables)
+    if np.ndim(overrun_cost) == 0:
+        return results[overrun_cost]
+    by_name = {name: {cost: results[cost][name] for cost in costs} for name in results[costs[0]]}
+    return Bunch(**{name: pd.concat(by_name[name], names=["overrun_cost"]) for name in by_name})
 
 
-def _reports(fold: Fold, **advice: float) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the model's report on the held-out tool, and the age baseline's."""
+def _reports(fold: Fold, costs: list[float], **advice: Any) -> dict[float, list[pd.DataFrame]]:
+    """Return for each cost the model's report on the held-out tool, and the age baseline's."""
     model = fold.fit()
-    train = fold.X.iloc[fold.train]
-    test = fold.X.iloc[fold.test]
-    report = wear_report(model, test, **advice)
+    steps, tracker = split_model(model)
+    test = prepare(steps, fold.X.iloc[fold.test])
 
     # The baseline follows the fitted tracker, since a search may have chosen its conditions.
-    steps, tracker = split_model(model)
     baseline, columns = without_features(tracker)
+    train = fold.X.iloc[fold.train]
     if not set(columns) <= set(train):  # a step makes a condition
         train = prepare(steps, train)
-        test = prepare(steps, test)
     baseline.fit(train[columns], fold.y[fold.train])
-    return report, wear_report(baseline, test[columns], **advice)
+    return {
+        cost: [one.report(test, overrun_cost=cost, **advice) for one in (tracker, baseline)]
+        for cost in costs
+    }
 
 
 def _judge(reports: dict[str, pd.DataFrame], truth: np.ndarray, lives: Lives) -> dict[str, Any]:
@@ -159,7 +170,7 @@ def _judge(reports: dict[str, pd.DataFrame], truth: np.ndarray, lives: Lives) ->
         errors[name] = np.abs(report["wear"].to_numpy() - truth)
         is_inside = (report["lower"] <= truth) & (truth <= report["upper"])
         coverages[name] = is_inside[~np.isnan(truth)].mean()
-    intervals = np.array([lives.best_interval(without=tool) for tool in range(len(lives.names))])
+    intervals = np.array([lives.planned_interval(without=tool) for tool in range(len(lives.names))])
     outcomes[FIXED] = lives.outcome(lives.age <= intervals[lives.tool])
     outcomes[FIXED]["interval"] = pd.Series(intervals, lives.names)
 

@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 from sklearn.utils import check_consistent_length, check_scalar
 
 from .._core.checks import as_numbers
 from ._inputs import as_ages, as_flags
 
 FIXED = "fixed interval"
+# The standard deviation of the logarithms of tool lives, before any are known.
+USUAL_LIFE_SPREAD = 0.25
 
 
 def policy_cost(
@@ -122,9 +125,27 @@ class Lives:
         marked = pd.Series(np.where(as_flags(change, "change"), self.age, np.inf))
         return self.age <= marked.groupby(self.tool).transform("min").to_numpy()
 
-    def best_interval(self, without: int = -1) -> float:
-        """Return the lowest of the cheapest ages to cut up to, leaving one tool out or none."""
-        rows = (self.tool != without) & ~np.isnan(self.life[self.tool])
+    def planned_interval(self, without: int) -> float:
+        """Return the age to cut up to that is cheapest under a log-normal fit of the other lives.
+
+        With ``z = (log(t) - mean) / spread``, cutting up to the age ``t`` costs on average::
+
+            overrun_cost * Φ(z) + Φ(-z) - t * exp(spread ** 2 / 2 - mean) * Φ(-z - spread)
+        """
+        others = np.delete(self.life, without)
+        logs = np.log(others[others > 0])
+        if not len(logs):
+            return 0.0
+        # One or two lives say little of their spread, so a usual one counts as another sample.
+        spread = np.sqrt(logs.var() + USUAL_LIFE_SPREAD**2 / len(logs))
+        z = np.linspace(-4, 4, 801)
+        unused = ndtr(-z) - np.exp(spread * z + spread**2 / 2) * ndtr(-z - spread)
+        cheapest = z[np.argmin(self.overrun_cost * ndtr(z) + unused)]
+        return float(np.exp(logs.mean() + spread * cheapest))
+
+    def best_interval(self) -> float:
+        """Return the lowest of the ages to cut up to that are cheapest in hindsight."""
+        rows = ~np.isnan(self.life[self.tool])
         ages, position = np.unique(self.age[rows], return_inverse=True)
         added = (self.overrun_cost * self.is_first_past - self.used)[rows]
         # Rounding keeps a tie from being decided by the order of the sum.

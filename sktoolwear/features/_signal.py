@@ -161,7 +161,7 @@ class SignalFeatures(CutTransformer):
             *(f"envelope_order{order:g}_db" for order in self.orders_),
         ]
         self.column_names_ = [f"{name}_{indicator}" for name in names for indicator in indicators]
-        self._kept(self._frame_columns())
+        self._kept_columns(self._frame_columns())
 
     def output_shape(self, shape: Shape) -> Shape:
         return (len(self.column_names_),)

@@ -1,5 +1,5 @@
 """Judge sensors and cuts without labels, and mend spikes."""
 
-from ._sensors import SensorRanges, keeps_its_sign
+from ._sensors import SensorRanges, channels_of, keeps_its_sign
 
-__all__ = ["SensorRanges", "keeps_its_sign"]
+__all__ = ["SensorRanges", "channels_of", "keeps_its_sign"]

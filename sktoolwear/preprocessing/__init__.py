@@ -1,1 +1,1 @@
-"""Steps from signals to signals."""
+"""Steps that prepare signals and labels."""

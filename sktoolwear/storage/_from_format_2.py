@@ -64,14 +64,8 @@ def _with_todays_state(node: Stored | Named) -> Stored | Named:
             )
         case Stored("inputs", {"logarithmic": None}):
             return _without_logarithms(node)
-        case Stored("known jobs"):
-            return with_state(node, gap_factor=4.0)
         case Stored(state={"reader_": Stored("table reader"), "typical_step_": _}):
-            screen = node.state.get("screen_")
-            detector = screen.state if screen else _detecting_nothing(node.state)
-            return with_state(
-                _without(node, "screen_"), fault_detector_=Stored("fault detector", detector)
-            )
+            return _as_mixture(node)
         case Stored(state={"band_weights_": _}):
             # The first SignalFeatures had no narrow bands, and did not round a mean to zero.
             no_bands = {"band_edges_": np.zeros(1), "orders_": np.zeros(0), "mean_resolution_": 0.0}
@@ -99,6 +93,28 @@ def _without_logarithms(inputs: Stored) -> Stored:
     return with_state(inputs, magnitudes=NO_COLUMNS, logarithmic=scales, log_offset=1.0)
 
 
+def _as_mixture(tracker: Stored) -> Stored:
+    """Make it the mixture in which every tool is ordinary, and all training tools did every job."""
+    state = tracker.state
+    screen = state.get("screen_")
+    detector = screen.state if screen else _detecting_nothing(state)
+    jobs = detector["jobs"]
+    jobs = with_state(
+        jobs,
+        n_tools=state["uncertainty_"].state["n_tools"],
+        lowest=np.atleast_2d(jobs.state["lowest"]),
+        highest=np.atleast_2d(jobs.state["highest"]),
+        gap_factor=4.0,
+    )
+    return with_state(
+        _without(tracker, "screen_"),
+        fault_detector_=Stored("fault detector", detector | {"jobs": jobs}),
+        sensor_weights_=state["weights_"],
+        mixture_=Stored("mixture", {"offset": 1.0, "intercept": 0.0, "slope": 0.0, "spread": 1.0}),
+        uncertainty_=with_state(state["uncertainty_"], sensor_handicap=1.0),
+    )
+
+
 def _detecting_nothing(tracker: dict[str, Any]) -> dict[str, Stored]:
     """Return limits that no cut passes, since the first trackers trusted every cut."""
     n_features = len(tracker["reader_"].state["features"])
@@ -110,7 +126,6 @@ def _detecting_nothing(tracker: dict[str, Any]) -> dict[str, Stored]:
         "latest_start": np.inf,
         "shortest_step": 0.0,
         "typical_step": tracker["typical_step_"],
-        "gap_factor": 4.0,
     }
     ranges = {
         "channels": ["all"] if n_features else [],

@@ -1,4 +1,4 @@
-"""Wear stages, wear tracking and tool-change decisions."""
+"""Wear tracking and tool-change decisions."""
 
 import lazy_loader
 

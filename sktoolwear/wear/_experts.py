@@ -13,9 +13,8 @@ from scipy.linalg import solve
 from sklearn.ensemble import ExtraTreesRegressor
 
 from .._core.stored import StoredComponent
-from ._cuts import SmoothedCuts
-from ._forest import ArrayForest
-from ._inputs import Inputs
+from ._growth import Inputs
+from ._history import SmoothedCuts
 from ._prior import Prior, spread_evenly
 
 Blocks = dict[str, np.ndarray]
@@ -54,9 +53,10 @@ class Ridge(StoredComponent, kind="ridge"):
             self.most = np.log(3 * target.max() + data.log_offset)
             target = np.log(target.clip(0) + self.log_offset)
         free = np.column_stack([np.ones(len(target)), *(data.blocks[name] for name in trusted)])
-        relevance = _covariances(data.blocks[shrunk], target) ** 2
+        features = data.blocks[shrunk]
+        relevance = _covariances(features, target) ** 2
         relevance = np.sqrt(relevance / (relevance.sum() or 1) * 100 / penalty)
-        design = np.hstack([free, data.blocks[shrunk] * relevance])
+        design = np.hstack([free, features * relevance])
         ridge = np.r_[np.full(free.shape[1], 1e-6), np.ones(len(relevance))] * len(target)
         solution = solve(design.T @ design + np.diag(ridge), design.T @ target, assume_a="pos")
         self.coefficients = solution * np.r_[np.ones(free.shape[1]), relevance]
@@ -69,6 +69,45 @@ class Ridge(StoredComponent, kind="ridge"):
         if self.log_offset is None:
             return linear
         return np.exp(linear.clip(max=self.most)) - self.log_offset
+
+
+class ArrayForest(StoredComponent, kind="forest"):
+    """A fitted forest as plain arrays, so a stored tracker outlives scikit-learn's tree format.
+
+    All trees' nodes lie in one table. A leaf is its own child, so every walk ends there.
+    """
+
+    roots: np.ndarray
+    children: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    value: np.ndarray
+    depth: int
+
+    def __init__(self, forest: ExtraTreesRegressor) -> None:
+        trees = [member.tree_ for member in forest.estimators_]
+        sizes = [tree.node_count for tree in trees]
+        self.roots = np.cumsum([0, *sizes[:-1]])
+        children = np.vstack([np.c_[tree.children_left, tree.children_right] for tree in trees])
+        is_leaf = children < 0
+        own = np.arange(len(children))[:, None]
+        children += np.repeat(self.roots, sizes)[:, None]
+        self.children = np.where(is_leaf, own, children).astype(np.int32)
+        self.feature = np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.int32)
+        self.threshold = np.concatenate([tree.threshold for tree in trees])
+        self.value = np.concatenate([tree.value[:, 0, 0] for tree in trees])
+        self.depth = max(tree.max_depth for tree in trees)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """Return the mean of the trees' leaves, as the forest did."""
+        # Flat positions are several times faster to look up than pairs of indices.
+        cells = X.astype(np.float32).ravel()
+        starts = X.shape[1] * np.arange(len(X))[:, None]
+        nodes = np.tile(self.roots, (len(X), 1))
+        for _ in range(self.depth):
+            goes_right = cells.take(starts + self.feature.take(nodes)) > self.threshold.take(nodes)
+            nodes = self.children.take(2 * nodes + goes_right)
+        return self.value.take(nodes).mean(axis=1)
 
 
 class Trees(StoredComponent, kind="trees"):
@@ -102,22 +141,29 @@ class Trees(StoredComponent, kind="trees"):
         return self.forest.predict(np.hstack([blocks[b] for b in self.blocks])[:, self.columns])
 
 
-# Beside these, the prior itself is an expert.
-EXPERTS: dict[str, Callable[[Training], Ridge | Trees]] = {
-    # These trees read no age, so they also serve where the job is unfamiliar.
+Fit = Callable[[Training], Ridge | Trees]
+LogRidge = partial(Ridge, log=True)
+# These read the sensors and the conditions, but no age.
+SENSOR_EXPERTS: dict[str, Fit] = {
     "trees": partial(Trees, always=["all conditions"], n_features=100),
-    "trees_with_prior": partial(Trees, always=["prior", "all conditions"], n_features=40),
-    "corrected_prior": partial(Ridge, trusted=["prior"], shrunk="growth", penalty=1),
     "growth": partial(Ridge, trusted=["conditions"], shrunk="growth", penalty=1),
     "level": partial(Ridge, trusted=["conditions"], shrunk="level", penalty=0.01),
+    "log_growth": partial(LogRidge, trusted=[], shrunk="log growth", penalty=1),
+    "log_level": partial(LogRidge, trusted=["conditions"], shrunk="log level", penalty=1),
+    "log_level_and_growth": partial(
+        LogRidge, trusted=["conditions"], shrunk="log both", penalty=1.5
+    ),
+}
+# Beside these, the prior itself is an expert.
+EXPERTS: dict[str, Fit] = SENSOR_EXPERTS | {
+    "trees_with_prior": partial(Trees, always=["prior", "all conditions"], n_features=40),
+    "corrected_prior": partial(Ridge, trusted=["prior"], shrunk="growth", penalty=1),
     "log_prior_and_growth": partial(
-        Ridge, trusted=["log prior"], shrunk="log growth", penalty=1, log=True
+        LogRidge, trusted=["log prior"], shrunk="log growth", penalty=1
     ),
     "log_prior_and_level": partial(
-        Ridge, trusted=["log prior"], shrunk="log level", penalty=0.1, log=True
+        LogRidge, trusted=["log prior"], shrunk="log level", penalty=0.1
     ),
-    "log_growth": partial(Ridge, trusted=[], shrunk="log growth", penalty=1, log=True),
-    "log_level": partial(Ridge, trusted=["conditions"], shrunk="log level", penalty=1, log=True),
 }
 
 

@@ -1,7 +1,13 @@
-"""Follow a tool's load from cut to cut, and tell a sudden change from gradual wear."""
+"""Follow a tool's load from cut to cut, and tell a sudden change from gradual wear.
 
-from collections import deque
-from collections.abc import Sequence
+Two things are watched, and each ends without a trace when the load comes back:
+
+- A jump: several features that grow with wear leave their recent values together. A rise is a
+  breakage once the next cut bears it out. A fall is blamed on the sensor.
+- A loss: nearly all of the load is faulty or has jumped, and the other channels have changed too,
+  as when a tool snaps off. Three such cuts in a row are a breakage.
+"""
+
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +15,7 @@ import pandas as pd
 
 from .._core.stored import StoredComponent
 from ..inspection import SensorRanges
-from ._cuts import SortedCuts, logarithms
-from ._findings import Findings
+from ._history import Findings, SortedCuts, logarithms
 
 # A feature measures the load if, within tools, its logarithm follows age at least this closely.
 MIN_CORRELATION = 0.5
@@ -21,26 +26,44 @@ JUMP_MARGIN = 1.75
 
 
 @dataclass(frozen=True)
-class _Jump:
+class Jump:
     """A sudden change of load that has not ended."""
 
     is_rise: bool
-    features: np.ndarray
+    features: np.ndarray  # the positions of those that jumped
     age: float
-    latest: np.ndarray
+    latest: np.ndarray  # the logarithms of all features
     n_cuts: int = 1
 
-    def report(self, row: int, ranges: SensorRanges, found: Findings) -> np.ndarray | slice:
-        """Note it for one cut, and return the features that count as missing there."""
-        names = ranges.name(self.features) or "the load"
-        if not self.is_rise:
-            found.add(row, "sensor", f"{names} fell suddenly at age {self.age:g}: check the sensor")
-            return np.isin(ranges.channel_of, ranges.channel_of[self.features])
-        has_stayed = self.n_cuts > 1
-        advice = ", and stayed high" if has_stayed else ": look at the edge"
-        found.add(row, "breakage", f"{names} rose suddenly at age {self.age:g}{advice}")
-        found.is_broken[row] = has_stayed
-        return slice(None)
+
+@dataclass
+class ToolLoad:
+    """What is remembered of one tool's load. Its arrays are logarithms of all features."""
+
+    # How far the load has moved in jumps that someone has acknowledged.
+    shift: np.ndarray
+    # The latest cut outside a loss, faulty channels included.
+    latest: np.ndarray
+    # The change from that cut to the next one, with which a jump or a loss began.
+    step: np.ndarray
+    recent: tuple[np.ndarray, ...] = ()  # the latest sound cuts
+    n_sound: int = 0
+    jump: Jump | None = None
+    n_lost: int = 0
+    had_load: bool = False  # a load that was never there is not lost
+
+    def go_on_from(self, now: np.ndarray) -> None:
+        """End any jump or loss, and measure later cuts from this one."""
+        self.latest = now
+        self.recent = (now,)
+        self.jump = None
+        self.n_lost = 0
+
+    def forget_shift_if_over(self, given: np.ndarray) -> None:
+        """Drop the shift if a cut is nearer to the latest one without it."""
+        change = given - self.latest
+        if np.nansum(np.abs(change)) < np.nansum(np.abs(change - self.shift)):
+            self.shift = np.zeros_like(given)
 
 
 class LoadWatch(StoredComponent, kind="load watch"):
@@ -54,7 +77,7 @@ class LoadWatch(StoredComponent, kind="load watch"):
     # A jump needs this many features, or a third of them, that agree within this factor.
     n_witnesses: int = 4
     agreement: float = 1.5
-    # It is measured from the highest, or lowest, of this many sound cuts.
+    # It is measured from the highest, or lowest, of this many sound cuts. A loss needs as many.
     n_recent: int = 3
     # A rise has stayed if the next cut passes this share of the limits.
     staying_share: float = 0.8
@@ -64,6 +87,9 @@ class LoadWatch(StoredComponent, kind="load watch"):
     # this many times outside it is another job.
     air_factor: float = 2.0
     job_factor: float = 1.75
+    # A loss takes this share of the load's features, and changes this share of the others.
+    lost_share: float = 0.75
+    changed_share: float = 0.15
 
     def __init__(self, cuts: SortedCuts, ranges: SensorRanges, life: float, step: float) -> None:
         logs = pd.DataFrame(logarithms(cuts.features))
@@ -92,80 +118,161 @@ class LoadWatch(StoredComponent, kind="load watch"):
         # A load that leaves the range only late in life is more wear, not another job.
         is_other_job = cuts.running("unusual cuts", np.add, 2.0 * is_unusual - 1) > 0
         for row in np.flatnonzero(is_unusual):
-            if in_air[row].mean() > 0.5 and not found.is_unfamiliar[row]:
+            if in_air[row].mean() > 0.5 and found.n_alike[row]:
                 names = ranges.name(self.features[in_air[row]])
                 found.add(row, "no cut", f"{names} is far quieter than in any training cut")
                 features[row] = np.nan
             else:
                 names = ranges.name(self.features[is_new[row]])
                 found.add(row, "unfamiliar", f"the load on {names} is unlike any training cut's")
-                found.is_unfamiliar[row] |= is_other_job[row]
+                found.n_alike[row] *= not is_other_job[row]
         return features
 
-    def check_jumps(
-        self, cuts: SortedCuts, ranges: SensorRanges, found: Findings
+    def check_changes(
+        self, cuts: SortedCuts, given: np.ndarray, ranges: SensorRanges, found: Findings
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the features without the channels that jumped, and where a baseline begins."""
+        """Return the features without the channels that jumped, and where a baseline begins.
+
+        `given` has the features as they came, with the faulty channels that `cuts` lacks.
+        """
         features = cuts.features.copy()
-        is_first = cuts.is_first
-        begins = is_first.copy()
+        given_logs = np.where(ranges.smallest > 0, logarithms(given), np.nan)
+        # An empty or repeated cut tells nothing, unless it is silent or the inspector emptied it.
+        is_stale = np.isnan(given) | (given == cuts.previous("features", given))
+        is_unrecorded = is_stale.all(axis=1) & given.any(axis=1) & pd.isna(cuts.inspection)
         rose_within_cut = found.status == "breakage"
-        logs = logarithms(features[:, self.features])
-        floor = np.log(ranges.smallest[self.features])
-        limits, is_new_job = self._limits_for(cuts)
-        was_unfamiliar = cuts.previous("unfamiliar", found.is_unfamiliar, False)
-        earlier, jump, n_sound = cuts.before.get("load", ((), None, 0))
-        sound = deque[np.ndarray](earlier, self.n_recent)
-        for row, now in enumerate(logs if len(self.features) else ()):
-            if is_first[row]:
-                sound = deque(maxlen=self.n_recent)
-                jump = None
-                n_sound = 0
-            if is_new_job[row]:
-                sound.clear()
-            staying = self.staying_share if jump and jump.is_rise else 1
-            risen, fallen = self._changes(now, sound, limits[row] * staying)
-            if jump and self._has_ended(jump, now, len(risen) > 0, len(fallen) > 0, limits[row]):
-                # The level from before may be stale by now.
-                sound = deque([now], self.n_recent)
-                jump = None
-            elif jump:
-                if not np.isnan(now).all():
-                    jump = replace(jump, latest=now, n_cuts=jump.n_cuts + 1)
-            elif not (len(risen) or len(fallen) or rose_within_cut[row]):
-                sound.append(now)
-                n_sound += not np.isnan(now).all()
-            elif not rose_within_cut[row] and (
-                n_sound == 1 or (n_sound <= self.n_recent and (sound[-1] < floor).mean() > 0.25)
-            ):
-                # The first cuts may be the wrong ones. The next will show.
-                names = ranges.name(np.r_[risen, fallen])
+        was_new_job = cuts.previous("new job", found.is_new_job, False)
+        limits, has_new_setting = self._limits_for(cuts)
+        begins = cuts.is_first
+        nothing = np.full(given.shape[1], np.nan)
+        unused = ToolLoad(shift=np.zeros_like(nothing), latest=nothing, step=nothing)
+        load = replace(cuts.before.get("load", unused))
+
+        for row, logs in enumerate(given_logs if given.size else ()):
+            if begins[row]:
+                load = replace(unused)
+            if has_new_setting[row]:
+                load.recent = ()
+                load.latest = nothing
+            if not (load.jump or load.n_lost):
+                load.step = logs - load.latest
+            if load.shift.any():
+                load.forget_shift_if_over(logs)
+                features[row] /= np.exp(load.shift)
+
+            now = logarithms(features[row])
+            onset = self._follow_jump(load, now, limits[row], cuts.age[row], rose_within_cut[row])
+            if onset and not rose_within_cut[row] and self._may_have_begun_badly(load, ranges):
+                names = ranges.name(onset.features)
                 found.add(row, "unfamiliar", f"{names} is far from the tool's earlier cuts")
-                found.is_afresh[row] |= len(fallen) and was_unfamiliar[row]
+                found.is_afresh[row] |= was_new_job[row] and not onset.is_rise
                 begins[row] = True
-                sound = deque([now], self.n_recent)
-                n_sound = 1
-            else:
-                is_rise = len(risen) > 0 or rose_within_cut[row]
-                jump = _Jump(is_rise, risen if is_rise else fallen, cuts.age[row], now)
-            if jump:
-                jump = jump if len(jump.features) else replace(jump, features=risen)
-                features[row, jump.report(row, ranges, found)] = np.nan
-        cuts.after["load"] = sound, jump, n_sound
+                load.go_on_from(now)
+                load.n_sound = 1
+            if load.jump:
+                channels = ranges.channel_of[load.jump.features]
+                features[row, np.isin(ranges.channel_of, channels)] = np.nan
+            if not is_unrecorded[row]:
+                self._follow_loss(load, logs - load.shift, ~(np.abs(features[row]) > 0))
+            if load.jump and load.jump.is_rise:
+                features[row] = np.nan
+
+            if cuts.is_acknowledged[row] and (load.jump or load.n_lost):
+                load.shift = np.nan_to_num(load.step)
+                load.go_on_from(logs - load.shift)
+                load.had_load = False
+            self._report(load, row, ranges, found)
+        cuts.after["load"] = load
         return features, begins
 
+    def _follow_jump(
+        self, load: ToolLoad, now: np.ndarray, limits: np.ndarray, age: float, rose: bool
+    ) -> Jump | None:
+        """Begin a jump, go on with it or end it. Return the jump if this cut begins one."""
+        jump = load.jump
+        is_empty = np.isnan(now[self.features]).all()
+        share = self.staying_share if jump and jump.is_rise else 1
+        risen, fallen = self._changes(now, load.recent, share * limits)
+        if not jump and len(self.features) and (rose or risen.size or fallen.size):
+            is_rise = rose or risen.size > 0
+            load.jump = Jump(is_rise, risen if is_rise else fallen, age, now)
+            return load.jump
+        if not jump:
+            load.recent = (*load.recent, now)[-self.n_recent :]
+            load.n_sound += not is_empty
+        elif not is_empty:
+            up, down = self._changes(now, (jump.latest,), limits)
+            is_young = jump.n_cuts <= self.n_recent
+            if jump.is_rise:
+                has_ended = not risen.size or (down.size > 0 and not is_young)
+            else:  # in time, wear alone lifts a load back to where it was
+                has_ended = up.size > 0 or (not fallen.size and is_young)
+            load.jump = replace(jump, latest=now, n_cuts=jump.n_cuts + 1)
+            if has_ended:
+                load.jump = None
+                load.recent = (now,)  # the level from before may be stale by now
+        return None
+
+    def _follow_loss(self, load: ToolLoad, now: np.ndarray, is_missing: np.ndarray) -> None:
+        """Count the cuts in a row that have lost the tool's load."""
+        watched = self.features if len(self.features) else slice(None)
+        is_gone = is_missing[watched].mean() > self.lost_share
+        change = np.abs(now - load.latest)
+        if load.n_lost:
+            # Wear goes on during a loss, so after a large step the load need not come quite back.
+            is_back = change < np.fmin(np.abs(load.step) / 2, np.log(2)).clip(np.log(MIN_JUMP))
+            is_lost = is_back[watched].sum() < np.isfinite(load.latest[watched]).sum() / 2
+            if not is_lost:
+                load.go_on_from(now)
+        else:
+            # A sensor that fails leaves other channels, and leaves them as they were.
+            others = change[~is_missing & ~np.isnan(change)]
+            have_changed = (others > np.log(MIN_JUMP)).sum() >= self.changed_share * len(others)
+            are_gone = is_missing.mean() > self.lost_share
+            is_lost = load.had_load and is_gone and (are_gone or have_changed)
+        if is_lost:
+            load.n_lost += 1
+        else:
+            load.n_lost = 0
+            load.had_load = not is_gone
+            load.latest = now
+
+    def _report(self, load: ToolLoad, row: int, ranges: SensorRanges, found: Findings) -> None:
+        jump = load.jump
+        if jump:
+            names = ranges.name(jump.features) or "the load"
+            when = f"suddenly at age {jump.age:g}"
+            if not jump.is_rise:
+                found.add(row, "sensor", f"{names} fell {when}: check the sensor")
+            elif jump.n_cuts == 1:
+                found.add(row, "breakage", f"{names} rose {when}: look at the edge")
+            else:
+                found.add(row, "breakage", f"{names} rose {when}, and stayed high")
+                found.is_broken[row] = True
+        if load.n_lost >= self.n_recent and not found.is_broken[row]:
+            found.add(row, "breakage", "the whole load rose or fell suddenly, and stayed so")
+            found.is_broken[row] = True
+
+    def _may_have_begun_badly(self, load: ToolLoad, ranges: SensorRanges) -> bool:
+        """Tell whether the cuts before a jump are too few, or too light, to be trusted."""
+        is_light = np.exp(load.recent[-1]) < ranges.smallest
+        is_early = load.n_sound <= self.n_recent
+        return load.n_sound == 1 or (is_early and is_light[self.features].mean() > 0.25)
+
     def _limits_for(self, cuts: SortedCuts) -> tuple[np.ndarray, np.ndarray]:
-        """Return each cut's limits, and whether its conditions make it a new job."""
+        """Return each cut's limits, and whether its conditions are a new setting."""
         now = np.nan_to_num(cuts.conditions)
         before = cuts.previous("conditions", now, 0)
         change = (np.abs(now - before) / (np.abs(now + before) + 1e-30)).max(axis=1, initial=0) * 2
+        # Each operation may have conditions of its own.
+        change *= cuts.operation == cuts.previous("operation", cuts.operation, 0)
         # Wear goes on through cuts that were not recorded.
         n_steps = (cuts.age - cuts.previous("given age", cuts.age, 0)) / (self.usual_step or np.inf)
         limits = self.limits[1 - self._runs_in(cuts)] * np.sqrt(n_steps.clip(2) / 2)[:, None]
         return limits + change[:, None], change > self.new_job_change
 
     def _changes(
-        self, now: np.ndarray, recent: Sequence[np.ndarray], limits: np.ndarray
+        self, now: np.ndarray, recent: tuple[np.ndarray, ...], limits: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the features that jumped above all recent cuts, and below them."""
         if not recent:
@@ -174,22 +281,12 @@ class LoadWatch(StoredComponent, kind="load watch"):
         trend = np.fmax(recent[-1] - recent[0], 0) / self.n_recent
         rise = now - np.fmax.reduce(recent) - trend
         fall = np.fmin.reduce(recent) - now
-        return self._agree(rise, limits), self._agree(fall, limits)
-
-    def _has_ended(
-        self, jump: _Jump, now: np.ndarray, is_high: bool, is_low: bool, limits: np.ndarray
-    ) -> bool:
-        if np.isnan(now).all():
-            return False
-        up, down = self._changes(now, [jump.latest], limits)
-        if jump.is_rise:
-            return not is_high or (len(down) > 0 and jump.n_cuts > self.n_recent)
-        # In time, wear alone lifts a load back to where it was.
-        return len(up) > 0 or (not is_low and jump.n_cuts <= self.n_recent)
+        return self._agree(rise[self.features], limits), self._agree(fall[self.features], limits)
 
     def _agree(self, changes: np.ndarray, limits: np.ndarray) -> np.ndarray:
         """Return the features that passed their limits together, by about one factor."""
-        if (passed := changes > limits).any():
+        passed = changes > limits
+        if passed.any():
             passed &= np.abs(changes - np.median(changes[passed])) < np.log(self.agreement)
         needed = min(self.n_witnesses, len(self.features) / 3)
         return self.features[passed & (passed.sum() >= needed)]

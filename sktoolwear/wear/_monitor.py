@@ -3,18 +3,41 @@
 import threading
 from collections.abc import Hashable
 from copy import deepcopy
+from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .._core.fingerprint import fingerprint
+from .._core.stages import stages_of
 from .._core.tables import INSPECTION, SIGNAL, object_array
-from ._fingerprint import fingerprint
 from ._history import RunningState
-from ._record import Record
 from ._report import prepare, split_model, wear_report
-from ._stager import stages_of
-from ._tracking import DEFAULT_RISK, Tracker
+from ._table import ACKNOWLEDGED
+from ._tracker import REPORT_COLUMNS, Tracker
+
+Cells = dict[str, Any]
+
+
+@dataclass
+class ToolRecord:
+    """What a monitor keeps of one tool: each cut's features, and its other columns."""
+
+    features: list[np.ndarray] = field(default_factory=list)
+    contexts: list[Cells] = field(default_factory=list)
+    # The latest row, the tracker's state before and after it, and the settings that they hold for.
+    # They can be computed again from the cuts, and so are never stored.
+    row: Cells = field(default_factory=dict)
+    before: RunningState = field(default_factory=dict)
+    after: RunningState = field(default_factory=dict)
+    settings: Any = None
+
+    def table(self, feature_names: list[Any], cuts: slice = slice(None)) -> pd.DataFrame:
+        """Return some of the cuts as the tracker takes them."""
+        features = pd.DataFrame(np.array(self.features[cuts]), columns=feature_names)
+        return pd.concat([features, pd.DataFrame(self.contexts[cuts])], axis=1)
 
 
 class ToolMonitor:
@@ -26,8 +49,9 @@ class ToolMonitor:
 
     Parameters
     ----------
-    model, limit, coverage, risk, thresholds
-        As in :func:`wear_report`. The monitor keeps a copy of the model; see :meth:`move_to`.
+    model, limit, coverage, risk, overrun_cost, thresholds
+        As in :func:`wear_report`. The monitor keeps a copy of the model; see :meth:`move_to`. If
+        `limit` maps tools to limits, more can be added later, as in ``monitor.limit["T8"] = 0.2``.
 
     Examples
     --------
@@ -42,23 +66,25 @@ class ToolMonitor:
 
     _recipe: str
     # In the stored state alone: for each tool, its cuts' features and their other columns.
-    cuts_: dict[Hashable, tuple[np.ndarray, list[dict[str, Any]]]]
+    cuts_: dict[Hashable, tuple[np.ndarray, list[Cells]]]
 
     def __init__(
         self,
         model: Any,
-        limit: float,
+        limit: Any,
         *,
         coverage: float = 0.9,
-        risk: float = DEFAULT_RISK,
+        risk: float | None = None,
+        overrun_cost: float = 1.0,
         thresholds: Any = None,
     ) -> None:
         self.limit = limit
         self.coverage = coverage
         self.risk = risk
+        self.overrun_cost = overrun_cost
         self.thresholds = thresholds
         self._lock = threading.RLock()
-        self._records: dict[Hashable, Record] = {}
+        self._records: dict[Hashable, ToolRecord] = {}
         self.move_to(model)
 
     @property
@@ -76,7 +102,8 @@ class ToolMonitor:
             The recording, or what :func:`~sktoolwear.io.read_signal` returned; ``None`` for a
             model that takes features.
         **columns
-            The rest of the cut's row: ``tool``, ``age``, the conditions and any reading.
+            The rest of the cut's row: ``tool``, ``age``, the conditions and any reading. Any other
+            column, such as a time or a part number, is passed through to :meth:`history`.
 
         Returns
         -------
@@ -85,30 +112,30 @@ class ToolMonitor:
         """
         with self._lock:
             steps, tracker = self._parts()
-            table = prepare(steps, self._frame(signal, columns, tracker))
-            if missing := _lacking(table, tracker):
-                raise ValueError(f"The cut lacks the column(s) {missing}. Pass each by its name.")
+            cells = ({} if tracker.measured is None else {tracker.measured: np.nan}) | columns
+            table = prepare(steps, self._frame(signal, cells))
+            self._reader.check_columns(table)
             tool = table[tracker.tool].item()
             if not pd.api.types.is_hashable(tool):
                 raise TypeError(f"A tool's name is text, a number or a tuple; got {tool!r}.")
-            record = self._records.get(tool, Record())
-            before = self._states(record)[1]
-            row, after = self._row(table, before, len(record))
-            cut = Record.of(table, tracker)
-            age = cut.contexts[0][tracker.age]
-            if record and float(age) <= (latest := float(record.contexts[-1][tracker.age])):
-                if record.ends_as(cut, tracker.measured):
-                    return self._revise(record, cut.contexts[0].get(str(tracker.measured)))
-                raise ValueError(
-                    f"Tool {tool!r} already has a cut at age {latest:g}, and this one is at {age}. "
-                    f"Give cuts in order. If that age was wrong, call undo({tool!r}); for a new "
-                    f"edge use a new name, or call forget({tool!r})."
-                )
-            record.features += cut.features
-            record.contexts += cut.contexts
-            record.states = (before, after)
+            features = table[tracker.features_].to_numpy(float, na_value=np.nan)[0]
+            names = set(self._reader.columns)
+            context = {name: cell for name, cell in cells.items() if name not in names}
+            context |= {name: table[name].item() for name in names - set(tracker.features_)}
+
+            record = self._current(tool) if tool in self._records else ToolRecord()
+            row, after = self._row(table, record.after)
+            if self._is_sent_again(record, features, context):
+                reading = context.get(str(tracker.measured))
+                return self._revise(tool, {tracker.measured: reading} if pd.notna(reading) else {})
+            record.features.append(features)
+            record.contexts.append(context)
+            record.row = row
+            record.before = record.after
+            record.after = after
+            record.settings = self._settings(tool)
             self._records[tool] = record
-            return row
+            return pd.Series(row, dtype=object, name=len(record.contexts) - 1)
 
     def add_reading(self, tool: Hashable, wear: float) -> pd.Series:
         """Record the wear measured after the tool's latest cut, and return that cut's row again.
@@ -117,28 +144,53 @@ class ToolMonitor:
         Another call replaces it, and NaN takes it back.
         """
         with self._lock:
-            if self._parts()[1].measured is None:
+            measured = self._parts()[1].measured
+            if measured is None:
                 raise ValueError(
                     "The model takes no readings. Build it with measured=<column name>."
                 )
-            return self._revise(
-                self._record(tool), np.nan if wear is None else float(wear), erases=True
-            )
+            return self._revise(tool, {measured: np.nan if wear is None else float(wear)})
+
+    def acknowledge(self, tool: Hashable) -> pd.Series:
+        """Record that someone has looked at the tool and found it sound; return its row again.
+
+        The present load becomes the tool's usual one, and earlier advice is withdrawn. If the wear
+        itself still calls for a change, that is advised again: :meth:`add_reading` corrects it.
+        """
+        with self._lock:
+            return self._revise(tool, {ACKNOWLEDGED: True})
 
     def history(self, tool: Hashable) -> pd.DataFrame:
-        """Return the tool's report so far, with its ages as the index."""
+        """Return the tool's report so far by age, with any columns that were passed through."""
         with self._lock:
             tracker = self._parts()[1]
             table = self._record(tool).table(tracker.features_)
-        options = {"coverage": self.coverage, "risk": self.risk, "thresholds": self.thresholds}
-        report = wear_report(tracker, table, self.limit, **options)
-        return report.set_index(pd.to_numeric(table[tracker.age]))
+        report = wear_report(tracker, table, thresholds=self.thresholds, **self._advice())
+        return _with_given(report, table, tracker).set_index(pd.to_numeric(table[tracker.age]))
+
+    def summary(self) -> pd.DataFrame:
+        """Return each tool's age and latest row of :meth:`history`, the most urgent first.
+
+        The tools to change come first, then those with a suspected breakage, and then the others
+        by their remaining life.
+        """
+        with self._lock:
+            tracker = self._parts()[1]
+            records = list(map(self._current, self._records))
+            tools = pd.Index(self.tools, name=tracker.tool, tupleize_cols=False)
+            columns = [*REPORT_COLUMNS, *["stage"] * (self.thresholds is not None)]
+            report = pd.DataFrame([record.row for record in records], tools, columns)
+            latest = pd.DataFrame([record.contexts[-1] for record in records], tools)
+        urgency = [report["remaining_life"], report["status"] != "breakage", ~report["change"]]
+        report.insert(0, tracker.age, latest.get(tracker.age))
+        return _with_given(report, latest, tracker).iloc[np.lexsort(urgency)]
 
     def undo(self, tool: Hashable) -> None:
         """Take back the tool's latest cut, so that it can be sent again with the right age."""
         with self._lock:
-            self._records[tool] = self._record(tool)[:-1]
-            if not self._records[tool]:
+            record = self._record(tool)
+            self._records[tool] = ToolRecord(record.features[:-1], record.contexts[:-1])
+            if len(record.contexts) == 1:
                 del self._records[tool]
 
     def forget(self, tool: Hashable) -> None:
@@ -153,7 +205,8 @@ class ToolMonitor:
         The recordings are gone, so it must make its features as the present model does. The
         inspector's findings on earlier cuts stay as they were.
         """
-        split_model(model)[1]._check_limit(self.limit)
+        for limit in dict(self.limit).values() if hasattr(self.limit, "keys") else [self.limit]:
+            split_model(model)[1]._check_limit(limit)
         # The caller may fit theirs again, even while a thread is in an update.
         steps, tracker = split_model(model := deepcopy(model))
         recipe = fingerprint(steps)
@@ -179,7 +232,7 @@ class ToolMonitor:
         vars(self).update(state, _lock=threading.RLock(), _records={})
         self.move_to(self.model)
         for tool, (features, contexts) in vars(self).pop("cuts_").items():
-            self._records[tool] = Record(list(features), contexts)
+            self._records[tool] = ToolRecord(list(features), contexts)
 
     def _parts(self) -> tuple[list[Any], Tracker]:
         """Return the steps and the tracker. The model may have been replaced or fitted again."""
@@ -188,64 +241,98 @@ class ToolMonitor:
             self.move_to(self.model)
         return steps, tracker
 
-    def _frame(self, signal: Any, columns: dict[str, Any], tracker: Tracker) -> pd.DataFrame:
-        if unknown := set(columns) - set(getattr(self.model, "feature_names_in_", columns)):
-            raise ValueError(f"The model was fitted without the column(s) {sorted(unknown)}.")
-        cells = ({} if tracker.measured is None else {tracker.measured: np.nan}) | columns
-        frame = pd.DataFrame([cells])
+    def _frame(self, signal: Any, cells: Cells) -> pd.DataFrame:
+        """Return a cut as the model takes it, without the columns that it has never seen."""
+        known = set(getattr(self.model, "feature_names_in_", cells)) | {ACKNOWLEDGED}
+        frame = pd.DataFrame([{name: cell for name, cell in cells.items() if name in known}])
         if signal is not None:
             frame[SIGNAL] = object_array([signal])
         return frame
 
-    def _moved(self, record: Record, tracker: Tracker) -> Record:
+    def _is_sent_again(self, record: ToolRecord, features: np.ndarray, context: Cells) -> bool:
+        """Tell whether a cut is the tool's latest one. Raise if it is out of order."""
+        reader = self._reader
+        age = float(context[reader.age])
+        operation = str(context.get(str(reader.operation)))
+        # The earlier cuts that are no younger: without operations, at most the latest one.
+        rivals = takewhile(lambda cut: float(cut[reader.age]) >= age, reversed(record.contexts))
+        if not any(
+            float(cut[reader.age]) > age or str(cut.get(str(reader.operation))) == operation
+            for cut in rivals
+        ):
+            return False
+        latest = record.contexts[-1]
+        names = {*reader.columns} & context.keys() - {reader.measured, INSPECTION}
+        pairs = [(latest[name], context[name]) for name in names]
+        is_same = all((pd.isna(a) is pd.isna(b) is True) or (a == b) is True for a, b in pairs)
+        if is_same and np.array_equal(features, record.features[-1], equal_nan=True):
+            return True
+        tool = context[reader.tool]
+        raise ValueError(
+            f"Tool {tool!r} already has a cut at age {float(latest[reader.age]):g}, and this one "
+            f"is at {age:g}. Give cuts in order. If that age was wrong, call undo({tool!r}); for a "
+            f"new edge use a new name, or call forget({tool!r}). Cuts may share an age only if "
+            "the tracker's operation= tells them apart."
+        )
+
+    def _moved(self, record: ToolRecord, tracker: Tracker) -> ToolRecord:
         table = record.table(self._reader.features)
         for optional in {tracker.measured, INSPECTION} - {None, *table.columns}:
             table[optional] = np.nan
-        if missing := _lacking(table, tracker):
+        if missing := [name for name in tracker.feature_names_in_ if name not in table]:
             raise ValueError(
                 f"The new model reads the column(s) {missing}, which the monitor has not kept. "
                 "Give the tools in service a new monitor, and send it their cuts again."
             )
-        return Record.of(table, tracker)
+        unused = set(self._reader.features) - set(tracker.feature_names_in_)
+        contexts = table.drop(columns=[*tracker.features_, *unused]).to_dict("records")
+        return ToolRecord(list(table[tracker.features_].to_numpy(float, na_value=np.nan)), contexts)
 
-    def _states(self, record: Record) -> tuple[RunningState, RunningState]:
-        """Return the state before and after the latest cut; after loading, replay the cuts once."""
-        if record.settings != (settings := (self.limit, self.risk)):
-            states: list[RunningState] = [{}, {}]
-            for cuts in filter(len, [record[:-1], record[-1:]]):
-                states.append(self._row(cuts.table(self._reader.features), states[-1], 0)[1])
-            record.states = (states[-2], states[-1])
-            record.settings = settings
-        return record.states
+    def _advice(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in ("limit", "coverage", "risk", "overrun_cost")}
 
-    def _revise(self, record: Record, reading: Any, erases: bool = False) -> pd.Series:
-        """Compute the latest cut's row again, with a reading if there is one."""
-        latest = record[-1:]
-        before = self._states(record)[0]
-        if erases or pd.notna(reading):
-            latest.contexts[0] = latest.contexts[0] | {str(self._reader.measured): reading}
-        row, after = self._row(latest.table(self._reader.features), before, len(record) - 1)
+    def _settings(self, tool: Hashable) -> Any:
+        """Return all that a tool's latest row depends on, besides its cuts and the model."""
+        limit = self.limit[tool] if hasattr(self.limit, "keys") else self.limit
+        return self._advice() | {"limit": limit, "thresholds": repr(self.thresholds)}
+
+    def _current(self, tool: Hashable) -> ToolRecord:
+        """Return a tool's record. After loading or under new settings, replay its cuts once."""
+        record = self._record(tool)
+        if record.settings != self._settings(tool):
+            names = self._reader.features
+            if len(record.contexts) > 1:
+                record.before = self._row(record.table(names, slice(-1)), {})[1]
+            record.row, record.after = self._row(
+                record.table(names, slice(-1, None)), record.before
+            )
+            record.settings = self._settings(tool)
+        return record
+
+    def _revise(self, tool: Hashable, cells: dict[Any, Any]) -> pd.Series:
+        """Change some cells of the tool's latest cut, and compute its row again."""
+        record = self._current(tool)
+        latest = ToolRecord(record.features[-1:], [record.contexts[-1] | cells])
+        record.row, record.after = self._row(latest.table(self._reader.features), record.before)
         record.contexts[-1] = latest.contexts[0]
-        record.states = (before, after)
-        return row
+        return pd.Series(record.row, dtype=object, name=len(record.contexts) - 1)
 
-    def _row(
-        self, table: pd.DataFrame, state: RunningState, position: int
-    ) -> tuple[pd.Series, RunningState]:
+    def _row(self, table: pd.DataFrame, state: RunningState) -> tuple[Cells, RunningState]:
         """Return the report's last row, and the state that it leaves."""
-        tracker = split_model(self.model)[1]
-        columns, state = tracker._report(table, self.limit, self.coverage, self.risk, state)
+        columns, state = split_model(self.model)[1]._report(table, state, **self._advice())
         if self.thresholds is not None:
             columns["stage"] = stages_of(columns["wear"], self.thresholds)
-        cells = [values[-1] for values in columns.values()]
-        return pd.Series(cells, list(columns), object, position), state
+        return {name: values[-1] for name, values in columns.items()}, state
 
-    def _record(self, tool: Hashable) -> Record:
+    def _record(self, tool: Hashable) -> ToolRecord:
+        self._parts()
         if tool not in self._records:
             raise KeyError(f"Tool {tool!r} has no cuts. The monitor follows {self.tools}.")
         return self._records[tool]
 
 
-def _lacking(table: pd.DataFrame, tracker: Tracker) -> list[Any]:
-    present = set(table.columns.tolist())
-    return [name for name in tracker.feature_names_in_ if name not in present]
+def _with_given(report: pd.DataFrame, cuts: pd.DataFrame, tracker: Tracker) -> pd.DataFrame:
+    """Add the cuts' operation to their report, and the columns that the tracker does not read."""
+    hidden = {*tracker.feature_names_in_, INSPECTION} - {tracker.operation}
+    given = cuts.drop(columns=list(hidden), errors="ignore")
+    return report.join(given.rename(columns={name: f"given_{name}" for name in report}))

@@ -7,8 +7,7 @@ from scipy.optimize import least_squares, minimize
 from scipy.spatial.distance import cdist
 
 from .._core.stored import StoredComponent
-from ._cuts import SmoothedCuts
-from ._standardiser import Standardiser
+from ._history import SmoothedCuts
 
 # The Gaussian process costs the cube of its rows, and a smooth curve needs few.
 MAX_ROWS = 200
@@ -17,6 +16,23 @@ ACCIDENT_FACTOR = 5.0
 # The standard deviation of the prior on the logarithm of each kernel's weight.
 LOG_WEIGHT_SPREAD = 3
 GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+class Standardiser(StoredComponent, kind="standardiser"):
+    """Centre and scale columns, and clip far values. An empty cell stays empty."""
+
+    mean: np.ndarray
+    scale: np.ndarray
+    max_deviations: float = 4.0
+
+    def __init__(self, values: np.ndarray) -> None:
+        n_filled = (~np.isnan(values)).sum(axis=0).clip(1)
+        self.mean = np.nansum(values, axis=0) / n_filled
+        spread = np.sqrt(np.nansum((values - self.mean) ** 2, axis=0) / n_filled)
+        self.scale = np.where(spread > 1e-12 * np.abs(self.mean), spread, np.inf)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return ((values - self.mean) / self.scale).clip(-self.max_deviations, self.max_deviations)
 
 
 class Prior(StoredComponent, kind="prior"):

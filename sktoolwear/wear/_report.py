@@ -7,18 +7,19 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.groups import is_search
+from .._core.stages import stages_of
 from .._core.tables import from_polars
-from ._stager import stages_of
-from ._tracking import DEFAULT_RISK, Tracker
+from ._tracker import Tracker
 
 
 def wear_report(
     model: Any,
     frame: pd.DataFrame,
-    limit: float,
+    limit: Any,
     *,
     coverage: float = 0.9,
-    risk: float = DEFAULT_RISK,
+    risk: float | None = None,
+    overrun_cost: float = 1.0,
     thresholds: Any = None,
 ) -> pd.DataFrame:
     """Tell for each cut how worn the tool is, how long it will last and whether to change it.
@@ -30,12 +31,15 @@ def wear_report(
         fitted search over either.
     frame : DataFrame
         What the model takes, with all of each tool's cuts so far.
-    limit : float
-        The wear limit in millimetres; 1 for a :class:`LifeTracker`.
+    limit : float or mapping
+        The wear limit in millimetres, or one for each tool's name; 1 for a :class:`LifeTracker`.
     coverage : float, default=0.9
         The coverage of the interval.
-    risk : float, default=0.15
-        The accepted chance that one more cut, as long as the last, ends past the limit.
+    risk : float, default=None
+        The accepted chance that one more cut, as long as the last, ends past the limit. By default
+        it is ``0.15 / overrun_cost``, and more after very few training tools or on a new job.
+    overrun_cost : float, default=1.0
+        The cost of cutting past the limit, in tool lives.
     thresholds : list of float, default=None
         The wear at which each later stage begins. It adds the column ``stage``.
 
@@ -45,7 +49,8 @@ def wear_report(
         With the index of `frame`: ``wear``, its bounds ``lower`` and ``upper``, the median
         ``remaining_life`` in the unit of age, and ``change``, true if the tool should be changed
         after this cut. ``status`` is ``"ok"``, ``"sensor"``, ``"no cut"``, ``"unfamiliar"`` or
-        ``"breakage"``, and ``detail`` says what was seen.
+        ``"breakage"``, and ``detail`` says what was seen, why a change is advised, and whether the
+        tool wears faster or slower than its age suggests.
 
     Examples
     --------
@@ -58,7 +63,8 @@ def wear_report(
     """
     steps, tracker = split_model(model)
     frame = from_polars(frame)
-    report = tracker.report(prepare(steps, frame), limit, coverage=coverage, risk=risk)
+    table = prepare(steps, frame)
+    report = tracker.report(table, limit, coverage=coverage, risk=risk, overrun_cost=overrun_cost)
     if thresholds is not None:
         report["stage"] = stages_of(report["wear"].to_numpy(), thresholds)
     return report.set_axis(frame.index)

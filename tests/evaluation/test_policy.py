@@ -113,9 +113,7 @@ def test_backtest_equals_a_loop(table):
     assert list(result.summary.index) == ["model", "clock", "fixed interval"]
 
     lives = {name: (np.sort(wear[tools == name]), range(1, 13)) for name in "abcd"}
-    others = {name: [lives[other] for other in lives if other != name] for name in lives}
-    stops = {"fixed interval": [cheapest_interval(others[n], overrun_cost=2) for n in lives]}
-    assert result.tools.loc["fixed interval", "interval"].tolist() == stops["fixed interval"]
+    stops = {"fixed interval": result.tools.loc["fixed interval", "interval"] // 1}
     for name, found, X in [
         ("model", result.report, frame),
         ("clock", result.clock_report, frame.drop(columns="force")),
@@ -240,3 +238,29 @@ def test_bad_backtests(table):
         backtest(tracker, frame, wear, 300)
     with pytest.raises(ValueError, match="at least two tools"):
         backtest(tracker, frame.assign(edge="a"), wear, LIMIT)
+
+
+def even_lives(lengths):
+    tool = np.repeat(np.arange(len(lengths)), np.add(lengths, 1))
+    age = np.concatenate([np.arange(1.0, length + 2) for length in lengths])
+    return pd.DataFrame({"tool": tool, "age": age}), 0.299 * age / np.take(lengths, tool)
+
+
+@pytest.mark.parametrize("cost", [1, 10])
+def test_the_fixed_interval_is_the_cheapest_under_a_log_normal_fit(cost, rng):
+    lengths = [20, 14, 30, 25, 18]
+    result = backtest(sk.WearTracker(), *even_lives(lengths), 0.3, overrun_cost=cost)
+    logs = np.log(lengths[1:])
+    drawn = rng.lognormal(logs.mean(), np.sqrt(logs.var() + 0.25**2 / 4), 100_000)
+    ages = np.arange(5, 30, 0.1)
+    costs = [np.where(drawn < age, cost, 1 - age / drawn).mean() for age in ages]
+    found = result.tools.loc[("fixed interval", 0), "interval"]
+    assert found == pytest.approx(ages[np.argmin(costs)], rel=0.05)
+
+
+def test_several_costs_give_what_each_gives_alone():
+    arguments = (sk.WearTracker(random_state=0), *even_lives([20, 14, 30, 25, 18]), 0.3)
+    both = backtest(*arguments, overrun_cost=[1, 10])
+    for name, table in backtest(*arguments, overrun_cost=10).items():
+        pd.testing.assert_frame_equal(both[name].loc[10], table)
+    assert both.report.loc[10, "change"].sum() > both.report.loc[1, "change"].sum()

@@ -12,7 +12,7 @@ import sktoolwear as sk
 from benchmarks import data, faults
 from sktoolwear.evaluation import backtest, policy_cost
 from sktoolwear.io import load_model, save_model
-from sktoolwear.wear import _experts, _held_out
+from sktoolwear.wear import _experts, _mixture
 from tests.wear.test_tracker import N_CUTS, lives, messy_cuts, new_tracker
 
 
@@ -30,16 +30,18 @@ def test_the_answers_agree(tracker, seed, limit, risk):
     assert_array_equal(report["remaining_life"] == 0, report["wear"] >= limit)
     assert (cautious <= report["remaining_life"]).all()
     due = pd.Series(cautious <= 1).groupby(frame["tool"]).cummax()
-    assert_array_equal(report["change"], due)
+    assert_array_equal(report["change"][report["status"] == "ok"], due[report["status"] == "ok"])
 
 
 @given(st.integers(0, 999))
-def test_advice_is_taken_back_only_after_a_reading(tracker, seed):
+def test_advice_on_a_sound_cut_is_taken_back_only_after_a_reading(tracker, seed):
     frame = messy_cuts(seed)
     report = sk.wear_report(tracker, frame, 0.2).join(frame)
+    report["is_sure"] = report["status"] == "ok"
     for _, cuts in report.groupby("tool"):
-        by_age = cuts.groupby("age")[["change", "reading"]].mean()
-        assert (np.diff(by_age["change"]) >= 0)[by_age["reading"].isna()[:-1]].all()
+        by_age = cuts.groupby("age")[["change", "reading", "is_sure"]].mean()
+        must_stay = by_age["reading"].isna() & (by_age["is_sure"] == 1)
+        assert (np.diff(by_age["change"]) >= 0)[must_stay[:-1]].all()
 
 
 def test_a_short_cut_keeps_the_advice_and_a_low_reading_ends_it(tracker):
@@ -68,7 +70,8 @@ def test_the_risk_is_the_share_of_tools_that_overrun(tracker):
 
 
 def test_remaining_life_stays_within_reason(tracker):
-    life = tracker.predict_remaining_life(lives(5, seed=2)[0], limit=3, quantile=0.9)
+    with pytest.warns(UserWarning, match="limit=3 is far above the wear"):
+        life = tracker.predict_remaining_life(lives(5, seed=2)[0], limit=3, quantile=0.9)
     assert 0 < life.min() <= life.max() <= 1.5 * N_CUTS
 
 
@@ -113,7 +116,7 @@ def test_with_many_tools_the_weights_solve_the_linear_programme(rng):
         [np.r_[np.ones(4), np.zeros(300)]],
         [1],
     ).fun
-    weights = _held_out.weigh_experts(estimates, wear, n_tools=300)
+    weights = list(_mixture.weigh_experts(estimates, wear, n_tools=300).values())
     assert np.abs(errors @ weights).sum() == pytest.approx(best, rel=0.01)
 
 

@@ -9,7 +9,10 @@ from numpy.testing import assert_allclose
 
 import sktoolwear as sk
 from benchmarks import data, faults
-from sktoolwear.wear._channels import channels_of
+from sktoolwear.inspection import channels_of
+
+# A limit that no tool reaches leaves only a breakage to advise a change.
+pytestmark = pytest.mark.filterwarnings("ignore:limit=. is far above")
 
 N_CUTS, LIMIT = 30, 0.3
 CHANNELS = {"force": 100.0, "torque": 8.0, "sound": 0.3}
@@ -64,7 +67,7 @@ def first_change(report):
 def test_sound_cuts_are_ok(tracker):
     report = sk.wear_report(tracker, lives(20, seed=1)[0], LIMIT)
     assert (report["status"] == "ok").all()
-    assert (report["detail"] == "").all()
+    assert (report["detail"].str.contains("limit") == report["change"]).all()
 
 
 @pytest.mark.parametrize(
@@ -96,11 +99,10 @@ def test_no_single_cut_moves_the_estimate_for_good(tracker, row, channel, expone
     assert np.abs(changed[row + 7 :]).max() < 0.005
 
 
-@pytest.mark.parametrize("fault", ["dead", "stuck", "kN", "mN", "one dead"])
+@pytest.mark.parametrize("fault", ["empty", "stuck", "one dead"])
 def test_lost_sensors_widen_the_interval_and_the_change_is_still_advised(tracker, tool, fault):
     frame, wear = tool
-    factor = {"dead": 0, "kN": 1e-3, "mN": 1e3}.get(fault, 1)
-    faulty = scaled(frame, slice(12, None), factor)
+    faulty = scaled(frame, slice(12, None), np.nan if fault == "empty" else 1)
     if fault == "stuck":
         faulty.iloc[12:, :12] = frame.iloc[11, :12].to_numpy()
     if fault == "one dead":

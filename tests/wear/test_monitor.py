@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 
 import sktoolwear as sk
 from sktoolwear.io import load_model, save_model
-from sktoolwear.wear import _reader
+from sktoolwear.wear import _table as _reader
 from tests.wear.test_faults import CHANNELS, LIMIT, N_CUTS, lives, new_tracker
 
 

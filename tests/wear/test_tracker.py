@@ -20,7 +20,7 @@ from sktoolwear import (
     wear_report,
 )
 from sktoolwear.io import load_model, save_model
-from sktoolwear.wear._forest import ArrayForest
+from sktoolwear.wear._experts import ArrayForest
 
 N_CUTS = 20
 

@@ -6,10 +6,8 @@ import numpy as np
 
 from .._core.stored import StoredComponent
 from ..inspection import keeps_its_sign
-from ._cuts import SmoothedCuts, logarithms
-from ._history import History
-from ._prior import Prior
-from ._standardiser import Standardiser
+from ._history import History, SmoothedCuts, logarithms
+from ._prior import Prior, Standardiser
 
 
 class FeatureScales(StoredComponent, kind="feature scales"):
@@ -105,6 +103,8 @@ class Inputs(StoredComponent, kind="inputs"):
     def __call__(self, cuts: SmoothedCuts) -> dict[str, np.ndarray]:
         prior = self.prior.predict(cuts)
         in_logarithms = self._in_logarithms(cuts)
+        log_level = self.logarithmic.level(in_logarithms, prior)
+        log_growth = self.logarithmic.growth(in_logarithms, prior)
         return {
             "wear": prior[:, None],
             "prior": (prior[:, None] - self.plain.mean_prior) / self.prior.scale,
@@ -114,8 +114,9 @@ class Inputs(StoredComponent, kind="inputs"):
             "level": self.plain.level(cuts, prior),
             "growth": self.plain.growth(cuts, prior),
             "log prior": np.log(prior[:, None].clip(0) + self.log_offset),
-            "log level": self.logarithmic.level(in_logarithms, prior),
-            "log growth": self.logarithmic.growth(in_logarithms, prior),
+            "log level": log_level,
+            "log growth": log_growth,
+            "log both": np.hstack([log_level, log_growth]),
         }
 
     def _in_logarithms(self, cuts: SmoothedCuts) -> SmoothedCuts:

@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, is_outlier_detector
 
-from .._core.stored import StoredComponent, stored_names
+from .stored import StoredComponent, stored_names
 
 # What a step notes about the frame that it was fitted on. Only a segmenter's least contrast can
 # change a feature, and only that of a cut whose idling is in doubt.

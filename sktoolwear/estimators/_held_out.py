@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.model_selection import GroupKFold
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from .._core.checks import as_numbers
 from .._core.compat import HasMethods, Interval
-from ._labels import read_labels
 
 ESTIMATE = "estimate"
 
@@ -71,7 +71,8 @@ class HeldOutEstimate(BaseEstimator):
         self._check_frame(X)
         if not is_regressor(self.estimator):
             raise TypeError('estimator must be a regressor. Give a recipe task="wear".')
-        wear = read_labels(X, y)
+        check_consistent_length(X, y)
+        wear = as_numbers(y)
         tools = pd.factorize(X[self.tool], sort=True)[0]
         labelled = ~np.isnan(wear)
         if (n_tools := len(set(tools[labelled]))) < 2:

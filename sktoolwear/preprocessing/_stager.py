@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.checks import COUNT
+from .._core.stages import check_thresholds, stages_of
 
 
 class WearStager(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -76,7 +77,7 @@ class WearStager(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.thresholds_ = (
             _mixture_thresholds(wear[~np.isnan(wear)], self.n_stages)
             if self.thresholds is None
-            else _check_thresholds(self.thresholds)
+            else check_thresholds(self.thresholds)
         )
         return self
 
@@ -104,19 +105,6 @@ class WearStager(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 "edges first, for example with X.max(axis=1)."
             )
         return wear[:, 0]
-
-
-def stages_of(wear: np.ndarray, thresholds: Any) -> np.ndarray:
-    """Return each value's stage: integers, or floats with NaN if some wear is missing."""
-    stages = np.searchsorted(_check_thresholds(thresholds), wear, side="right")
-    return np.where(np.isnan(wear), np.nan, stages) if np.isnan(wear).any() else stages
-
-
-def _check_thresholds(thresholds: Any) -> np.ndarray:
-    values = np.array(thresholds, dtype=float)
-    if values.ndim != 1 or not np.isfinite(values).all() or (np.diff(values) <= 0).any():
-        raise ValueError(f"thresholds must be a list of rising wear values; got {thresholds!r}.")
-    return values
 
 
 def _mixture_thresholds(wear: np.ndarray, n_stages: int) -> np.ndarray:
