@@ -136,6 +136,7 @@ class LoadWatch(StoredComponent, kind="load watch"):
         `given` has the features as they came, with the faulty channels that `cuts` lacks.
         """
         features = cuts.features.copy()
+        sound_logs = logarithms(features)
         given_logs = np.where(ranges.smallest > 0, logarithms(given), np.nan)
         # An empty or repeated cut tells nothing, unless it is silent or the inspector emptied it.
         is_stale = np.isnan(given) | (given == cuts.previous("features", given))
@@ -160,7 +161,7 @@ class LoadWatch(StoredComponent, kind="load watch"):
                 load.forget_shift_if_over(logs)
                 features[row] /= np.exp(load.shift)
 
-            now = logarithms(features[row])
+            now = sound_logs[row] - load.shift
             onset = self._follow_jump(load, now, limits[row], cuts.age[row], rose_within_cut[row])
             if onset and not rose_within_cut[row] and self._may_have_begun_badly(load, ranges):
                 names = ranges.name(onset.features)
@@ -173,7 +174,7 @@ class LoadWatch(StoredComponent, kind="load watch"):
                 channels = ranges.channel_of[load.jump.features]
                 features[row, np.isin(ranges.channel_of, channels)] = np.nan
             if not is_unrecorded[row]:
-                self._follow_loss(load, logs - load.shift, ~(np.abs(features[row]) > 0))
+                self._follow_loss(load, logs - load.shift, np.isnan(features[row] + now))
             if load.jump and load.jump.is_rise:
                 features[row] = np.nan
 
@@ -217,19 +218,19 @@ class LoadWatch(StoredComponent, kind="load watch"):
         """Count the cuts in a row that have lost the tool's load."""
         watched = self.features if len(self.features) else slice(None)
         is_gone = is_missing[watched].mean() > self.lost_share
-        change = np.abs(now - load.latest)
+        is_lost = False
         if load.n_lost:
             # Wear goes on during a loss, so after a large step the load need not come quite back.
-            is_back = change < np.fmin(np.abs(load.step) / 2, np.log(2)).clip(np.log(MIN_JUMP))
+            near = np.fmin(np.abs(load.step) / 2, np.log(2)).clip(np.log(MIN_JUMP))
+            is_back = np.abs(now - load.latest) < near
             is_lost = is_back[watched].sum() < np.isfinite(load.latest[watched]).sum() / 2
             if not is_lost:
                 load.go_on_from(now)
-        else:
+        elif is_gone and load.had_load:
             # A sensor that fails leaves other channels, and leaves them as they were.
-            others = change[~is_missing & ~np.isnan(change)]
+            others = np.abs(now - load.latest)[~is_missing & np.isfinite(now - load.latest)]
             have_changed = (others > np.log(MIN_JUMP)).sum() >= self.changed_share * len(others)
-            are_gone = is_missing.mean() > self.lost_share
-            is_lost = load.had_load and is_gone and (are_gone or have_changed)
+            is_lost = have_changed or is_missing.mean() > self.lost_share
         if is_lost:
             load.n_lost += 1
         else:
@@ -286,8 +287,9 @@ class LoadWatch(StoredComponent, kind="load watch"):
     def _agree(self, changes: np.ndarray, limits: np.ndarray) -> np.ndarray:
         """Return the features that passed their limits together, by about one factor."""
         passed = changes > limits
-        if passed.any():
-            passed &= np.abs(changes - np.median(changes[passed])) < np.log(self.agreement)
+        if not passed.any():
+            return self.features[:0]
+        passed &= np.abs(changes - np.median(changes[passed])) < np.log(self.agreement)
         needed = min(self.n_witnesses, len(self.features) / 3)
         return self.features[passed & (passed.sum() >= needed)]
 

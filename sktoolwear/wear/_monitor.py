@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._core.fingerprint import fingerprint
 from .._core.stages import stages_of
-from .._core.tables import INSPECTION, SIGNAL, object_array
+from .._core.tables import INSPECTION, SIGNAL
 from ._history import RunningState
 from ._report import prepare, split_model, wear_report
 from ._table import ACKNOWLEDGED
@@ -113,18 +113,21 @@ class ToolMonitor:
         with self._lock:
             steps, tracker = self._parts()
             cells = ({} if tracker.measured is None else {tracker.measured: np.nan}) | columns
-            table = prepare(steps, self._frame(signal, cells))
+            table = prepare(
+                steps, self._frame(cells if signal is None else cells | {SIGNAL: signal})
+            )
             self._reader.check_columns(table)
-            tool = table[tracker.tool].item()
+            made = dict(zip(table.columns.tolist(), table.to_numpy(object)[0], strict=True))
+            tool = made[tracker.tool]
             if not pd.api.types.is_hashable(tool):
                 raise TypeError(f"A tool's name is text, a number or a tuple; got {tool!r}.")
-            features = table[tracker.features_].to_numpy(float, na_value=np.nan)[0]
-            names = set(self._reader.columns)
-            context = {name: cell for name, cell in cells.items() if name not in names}
-            context |= {name: table[name].item() for name in names - set(tracker.features_)}
-
             record = self._current(tool) if tool in self._records else ToolRecord()
             row, after = self._row(table, record.after)
+
+            context = cells | {name: made[name] for name in self._reader.columns}
+            features = pd.Series([*map(context.pop, tracker.features_)]).to_numpy(
+                float, na_value=np.nan
+            )
             if self._is_sent_again(record, features, context):
                 reading = context.get(str(tracker.measured))
                 return self._revise(tool, {tracker.measured: reading} if pd.notna(reading) else {})
@@ -241,13 +244,10 @@ class ToolMonitor:
             self.move_to(self.model)
         return steps, tracker
 
-    def _frame(self, signal: Any, cells: Cells) -> pd.DataFrame:
+    def _frame(self, cells: Cells) -> pd.DataFrame:
         """Return a cut as the model takes it, without the columns that it has never seen."""
-        known = set(getattr(self.model, "feature_names_in_", cells)) | {ACKNOWLEDGED}
-        frame = pd.DataFrame([{name: cell for name, cell in cells.items() if name in known}])
-        if signal is not None:
-            frame[SIGNAL] = object_array([signal])
-        return frame
+        known = {*getattr(self.model, "feature_names_in_", cells), SIGNAL, ACKNOWLEDGED}
+        return pd.DataFrame([{name: cell for name, cell in cells.items() if name in known}])
 
     def _is_sent_again(self, record: ToolRecord, features: np.ndarray, context: Cells) -> bool:
         """Tell whether a cut is the tool's latest one. Raise if it is out of order."""

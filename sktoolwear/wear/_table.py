@@ -145,7 +145,6 @@ class TableReader(StoredComponent, kind="table reader"):
 
     def read(self, X: Any, wear: np.ndarray | None = None) -> tuple[SortedCuts, np.ndarray]:
         """Return the sorted cuts, and the position in them of each row of `X`."""
-        self.check_columns(X)
         numeric = [name for name, kinds in self.categories.items() if kinds is None]
         named = [self.age, *numeric] + ([] if self.measured is None else [self.measured])
         numbers = _numbers(X, named + self.features)
@@ -266,7 +265,9 @@ def _codes(cells: Any) -> np.ndarray:
 
 
 def _numbers(X: pd.DataFrame, names: list[Any]) -> np.ndarray:
-    table = X[names]
+    # By position: pandas takes long to look up hundreds of names.
+    position_of = {name: position for position, name in enumerate(X.columns.tolist())}
+    table = X.take([position_of[name] for name in names], axis=1)
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind not in "biuf":
             table.isetitem(position, _parsed(X[names[position]]))

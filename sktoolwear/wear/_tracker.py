@@ -535,7 +535,7 @@ class LifeTracker(Tracker):
 
     def score(self, X: pd.DataFrame, y: Any, sample_weight: Any = None) -> float:
         """Return R² of the share of life, over the cuts of the tools that were worn out."""
-        predicted = self.predict(X)
+        predicted = self.predict(X)  # which also checks X
         cuts, position = self.reader_.read(X, self._read_labels(X, y))
         return labelled_r2(self._shares(cuts)[position], predicted, sample_weight)
 
