@@ -1,7 +1,7 @@
 """How cuts reach the training loop: the data set, its split and its batches."""
 
 import math
-from collections.abc import Iterator, Sized
+from collections.abc import Callable, Iterator, Sized
 from copy import copy
 from typing import Any, Self
 
@@ -64,6 +64,19 @@ class CutDataset(Dataset):
 def cuts_of(x: Any) -> torch.Tensor:
     """Return a batch's cuts, without their weights."""
     return x["X"] if isinstance(x, dict) else x
+
+
+def augmented(x: Any, augment: Callable[[torch.Tensor], Any], device: torch.device) -> Any:
+    """Return a batch with its cuts as `augment` changes them, and their weights as they were."""
+    cuts = cuts_of(x)
+    changed = augment(cuts.to(device))
+    if not isinstance(changed, torch.Tensor) or changed.shape[:1] != cuts.shape[:1]:
+        raise ValueError(
+            f"augment must return one tensor with a row for each of the batch's {len(cuts)} cuts; "
+            f"got {type(changed).__name__}{tuple(getattr(changed, 'shape', ()))}."
+        )
+    changed = changed.to(cuts.dtype)
+    return x | {"X": changed} if isinstance(x, dict) else changed
 
 
 def flattened(dataset: Any) -> Any:

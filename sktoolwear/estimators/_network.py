@@ -32,6 +32,7 @@ from .._core.devices import resolve_device, to_tensor
 from .._core.reading import LAYOUTS, ReadsCuts, read_cuts
 from ._batches import (
     CutDataset,
+    augmented,
     contents,
     cuts_of,
     flattened,
@@ -64,9 +65,12 @@ lr, max_epochs, batch_size : float, int, int
         ``"cosine"`` warms the rate up over a tenth of a cycle and then anneals it to zero.
     cycle_epochs : int or None
         Epochs in one cosine cycle. With ``None``, each call that trains is one whole cycle.
+    augment : callable or None
+        Maps a training batch's tensor to another, with the same cuts in the same order. It is never
+        applied in validation or prediction. Draw its random numbers from torch.
     random_state : int, RandomState or None
-        Decides the initial weights, the shuffling, dropout and a random ``ValidSplit``. A fit on a
-        CPU is repeatable.
+        Decides the initial weights, the shuffling, dropout, `augment`'s draws and a random
+        ``ValidSplit``. A fit on a CPU is repeatable.
     device : str
         ``"auto"``, the default, takes a CUDA device if there is one.
     verbose : int
@@ -102,6 +106,7 @@ class Network(
         "batch_size": [COUNT, Options(Integral, {-1})],
         "lr_schedule": [StrOptions({"constant", "cosine"})],
         "cycle_epochs": [COUNT, None],
+        "augment": [callable, None],
         "random_state": ["random_state"],
     }
 
@@ -114,6 +119,7 @@ class Network(
         batch_size: int = 16,
         lr_schedule: str = "cosine",
         cycle_epochs: int | None = None,
+        augment: Callable[[torch.Tensor], torch.Tensor] | None = None,
         random_state: Any = None,
         optimizer: Any = torch.optim.Adam,
         train_split: Any = None,
@@ -125,6 +131,7 @@ class Network(
         self.random_state = random_state
         self.lr_schedule = lr_schedule
         self.cycle_epochs = cycle_epochs
+        self.augment = augment
         super().__init__(
             module,
             lr=lr,
@@ -219,7 +226,7 @@ class Network(
             raise ValueError(
                 f"{type(self).__name__} reads the cuts itself, so it takes no dataset= or "
                 "dataset__*. To change every cut, put a CutFunction before it. To change the "
-                "training batches alone, use iterator_train__collate_fn."
+                "training batches alone, use augment=."
             )
         self.initialized_ = not restart
         cuts = read_cuts(X, LAYOUTS[self.input_layout or "arrays"], self, reset=restart)
@@ -403,6 +410,13 @@ class Network(
         super().run_single_epoch(iterator, training, *args, **kwargs)
         if training and len(self.history) >= self._first_settled_epoch:
             settle_batch_norm(self.module_, iterator, self._device)
+
+    def train_step(self, batch: Any, **fit_params: Any) -> Any:
+        """Take one step, on the batch as `augment` changes it."""
+        if self.augment is not None:
+            x, targets = batch
+            batch = augmented(x, self.augment, self._device), targets
+        return super().train_step(batch, **fit_params)
 
     def forward_iter(self, X: Any, training: bool = False, device: Any = "cpu") -> Iterator[Any]:
         """Yield the module's output, batch by batch."""
