@@ -177,13 +177,17 @@ def make_hi_mdtcn_pipeline(
             fs, (10, 5000), "bandpass", channels=vibration, padtype="even"
         )
         stages = [
-            steps.CutSegmenter(fs, 1.0, "difference", force, rpm=rpm, n_teeth=n_teeth),
+            steps.CutSegmenter(fs, 1.0, "difference", force or None, rpm=rpm, n_teeth=n_teeth),
             steps.CutInspector(fs),
-            steps.ButterworthFilter(fs, 1600, channels=force),
+            steps.ButterworthFilter(fs, 1600, channels=force) if force else "passthrough",
             band if vibration else "passthrough",
             steps.ChannelScaler(),
             steps.Windower(1000),
-            network(sensors, random_state=random_state),
+            network(
+                [channels for channels in sensors if len(channels)],
+                module__pointwise_attention=True,
+                random_state=random_state,
+            ),
         ]
     else:
         stages = [

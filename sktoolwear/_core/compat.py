@@ -1,5 +1,6 @@
 """The one door to other libraries' private names: an upgrade of theirs breaks this file alone."""
 
+import sys
 from typing import Any
 
 from joblib.externals.loky.backend.reduction import register as register_worker_reducer
@@ -52,6 +53,21 @@ def predefined_dataset(split: Any) -> Any:
 def acting_epoch(freezer: Any) -> float:
     """Return the epoch that skorch's ``Freezer`` was given as ``at``; infinity for a function."""
     return getattr(freezer.at, "keywords", {}).get("epoch", float("inf"))
+
+
+def rewind_freezer(freezer: Any) -> None:
+    """Undo a ``Freezer``'s ``initialize``, which swaps two parameters for its own methods."""
+    if getattr(getattr(freezer.at, "func", None), "__name__", None) == "_epoch_at":
+        freezer.at = acting_epoch(freezer)
+    if getattr(freezer.schedule, "__name__", None) == "_default_schedule":
+        freezer.schedule = None
+
+
+def has_hooks(layer: Any) -> bool:
+    """Tell whether calling a torch layer would run a hook, its own or a global one."""
+    registry = sys.modules["torch.nn.modules.module"]
+    kinds = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+    return any(getattr(layer, kind) or getattr(registry, f"_global{kind}") for kind in kinds)
 
 
 class SkorchInternals:

@@ -58,7 +58,8 @@ class _HiMDTCN(Network):
 class HiMDTCNClassifier(_HiMDTCN, NetworkClassifier):
     """Classify windows, ``(n_cuts, n_windows, n_channels, size)``, with Hi-MDTCN.
 
-    The defaults are the paper's. ``module__*`` reaches :class:`sktoolwear.nn.HiMDTCN`.
+    The defaults are the paper's Table 3. ``module__*`` reaches :class:`sktoolwear.nn.HiMDTCN`;
+    ``module__pointwise_attention=True`` adds the attention of its section 4.3.
 
     Parameters
     ----------
@@ -99,7 +100,8 @@ class HiMDTCNClassifier(_HiMDTCN, NetworkClassifier):
 class HiMDTCNRegressor(_HiMDTCN, NetworkRegressor):
     """Estimate wear from windows, ``(n_cuts, n_windows, n_channels, size)``, with Hi-MDTCN.
 
-    The defaults are the paper's. ``module__*`` reaches :class:`sktoolwear.nn.HiMDTCN`.
+    The defaults are the paper's Table 3. ``module__*`` reaches :class:`sktoolwear.nn.HiMDTCN`;
+    ``module__pointwise_attention=True`` adds the attention of its section 4.3.
 
     Parameters
     ----------

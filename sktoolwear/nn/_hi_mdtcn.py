@@ -37,6 +37,9 @@ class HiMDTCN(FeatureNetwork):
         Whether the residual blocks see only earlier windows.
     crop : int, default=None
         Train on this many windows, drawn anew at each step, and answer with the mean over crops.
+    pointwise_attention : bool, default=False
+        Whether the residual blocks' attention is a 1 × 1 convolution, which mixes all channels, as
+        in the paper's section 4.3. Otherwise it spans three channels, as in the other blocks.
     """
 
     def __init__(
@@ -52,6 +55,7 @@ class HiMDTCN(FeatureNetwork):
         attention: bool = True,
         causal: bool = False,
         crop: int | None = None,
+        pointwise_attention: bool = False,
     ) -> None:
         super().__init__()
         if kernel_size % 2 == 0:
@@ -68,8 +72,10 @@ class HiMDTCN(FeatureNetwork):
             FusionBlock(width, width, dropout, attention),
             nn.Dropout(dropout),
         )
+        kind = PointwiseAttention if pointwise_attention else ChannelAttention
+        block_attention = kind if attention else None
         self.temporal = nn.Sequential(
-            *(DilatedBlock(width, dilation, dropout, attention, causal) for dilation in dilations)
+            *(DilatedBlock(width, step, dropout, block_attention, causal) for step in dilations)
         )
         self.head = nn.Linear(width, n_outputs)
 
@@ -97,6 +103,16 @@ class ChannelAttention(nn.Module):
 
     def forward(self, means: Tensor) -> Tensor:
         return torch.sigmoid(means @ (self.taps @ self.weight))
+
+
+class PointwiseAttention(nn.Linear):
+    """Turn the channels' means into weights, by a 1 × 1 convolution: a linear layer."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, width)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return torch.sigmoid(super().forward(input))
 
 
 class SensorBranch(nn.Module):
@@ -150,7 +166,7 @@ class DilatedBlock(nn.Module):
     """Two dilated convolutions and a shortcut, on ``(batch, n_windows, width)``."""
 
     def __init__(
-        self, width: int, dilation: int, dropout: float, attention: bool, causal: bool
+        self, width: int, dilation: int, dropout: float, attention: type | None, causal: bool
     ) -> None:
         super().__init__()
         self.dilation = dilation
@@ -159,7 +175,7 @@ class DilatedBlock(nn.Module):
         self.convs = nn.ModuleList(nn.Linear(3 * width, width) for _ in range(2))
         self.norms = nn.ModuleList(BatchNorm(width) for _ in range(2))
         self.dropout = nn.Dropout(dropout)
-        self.attention = ChannelAttention(width) if attention else None
+        self.attention = attention(width) if attention else None
 
     def forward(self, x: Tensor) -> Tensor:
         n_windows = x.shape[1]

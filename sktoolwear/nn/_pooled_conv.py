@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .._core.compat import has_hooks
 from ._layers import BatchNorm
 
 # Activations computed at once: what a processor's cache holds, or enough to keep a GPU busy.
@@ -29,8 +30,9 @@ class PooledConv(nn.Module):
 
     def forward(self, x: Tensor, kinds: set[str]) -> dict[str, Tensor]:
         """Map ``(batch, channels, times)`` to ``(batch, width)`` for ``"max"`` or ``"mean"``."""
-        if x.requires_grad or torch.compiler.is_exporting():
-            # A saliency map needs the gradient at every position, and chunks fix the batch size.
+        is_hooked = has_hooks(self.conv) or has_hooks(self.norm)
+        if is_hooked or x.requires_grad or torch.compiler.is_exporting():
+            # A hook or a saliency map needs every position, and chunks would fix the batch size.
             activations = torch.relu(self.norm(self.conv(x)))
             return {"max": activations.amax(-1), "mean": activations.mean(-1)}
         filters = self._folded_filters(x)

@@ -205,3 +205,12 @@ def test_sensors_are_checked():
 def test_bilstm_gives_256_features():
     X, y = loud_and_quiet(4, (10, 7))
     assert sk.BiLSTMClassifier(max_epochs=1).fit_transform(X, y).shape == (4, 256)
+
+
+def test_the_hi_mdtcn_paper_preset_takes_a_lone_accelerometer(rng):
+    X = rng.normal(size=(4, 1, 15_000))
+    recipe = sk.make_hi_mdtcn_pipeline(12_000, preset="paper", sensors=[[], [0]])
+    recipe.set_params(model__max_epochs=1).fit(X, [0, 1] * 2)
+    assert recipe.predict_proba(X).shape == (4, 2)
+    assert recipe["force"] == "passthrough"
+    assert recipe["model"].module_.temporal[0].attention.weight.shape == (32, 32)

@@ -104,3 +104,23 @@ def test_crops_cover_a_cut_when_answering_and_vary_in_training():
     assert drawn.shape == (200, 3)
     assert (drawn.diff() > 0).all()
     assert len(drawn.unique()) == 8
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("name", ["conv", "norm"])
+def test_a_hook_sees_a_branchs_activations_and_changes_no_answer(name, training):
+    module = HiMDTCN(2, 3, dropout=0.0).train(training)
+    x = torch.randn(4, 5, 2, 50)
+    expected = module(x)
+    seen = []
+    layer = getattr(module.branches[0].pooled, name)
+    layer.register_forward_hook(lambda layer, inputs, output: seen.append(output.shape))
+    assert_close(module(x), expected, atol=1e-4, rtol=1e-4)
+    assert seen == [(20, 32, 50)]
+
+
+def test_pointwise_attention_is_a_convolution_of_length_one():
+    attention = HiMDTCN(2, 3, pointwise_attention=True).temporal[0].attention
+    means = torch.randn(4, 32)
+    plain = torch.conv1d(means[..., None], attention.weight[..., None], attention.bias)
+    assert_close(attention(means), plain.sigmoid()[..., 0])
