@@ -41,6 +41,7 @@ accuracy: $(PEERS)/.ready
 	$(PEERS)/bin/python -m benchmarks.tracking
 	$(PEERS)/bin/python -m benchmarks.faults
 	$(PEERS)/bin/python -m benchmarks.guards
+	$(PEERS)/bin/python -m benchmarks.transfer
 
 speed: $(READY) $(PEERS)/.ready
 	$(PEERS)/bin/python -m benchmarks.peers

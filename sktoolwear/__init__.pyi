@@ -12,6 +12,7 @@ from .estimators._comparators import RNNClassifier as RNNClassifier
 from .estimators._comparators import TransformerClassifier as TransformerClassifier
 from .estimators._dense import DenseClassifier as DenseClassifier
 from .estimators._dense import DenseRegressor as DenseRegressor
+from .estimators._fine_tuned import FineTuned as FineTuned
 from .estimators._held_out import HeldOutEstimate as HeldOutEstimate
 from .estimators._hi_mdtcn import HiMDTCNClassifier as HiMDTCNClassifier
 from .estimators._hi_mdtcn import HiMDTCNRegressor as HiMDTCNRegressor

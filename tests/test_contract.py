@@ -84,6 +84,7 @@ EXEMPT = {
     "WearTracker": "needs a DataFrame with tools and ages",
     "LifeTracker": "needs a DataFrame with tools and ages",
     "HeldOutEstimate": "needs a DataFrame with tools",
+    "FineTuned": "needs a fitted network, and cuts of that network's kind",
     "CutStream": "takes one recording, not rows",
     "CutTransformer": "is a base class",
     "WearStager": "takes exactly one column",

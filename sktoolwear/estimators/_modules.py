@@ -40,6 +40,27 @@ def has_features(network: Any) -> bool:
     return not isinstance(module, torch.nn.Module)
 
 
+def output_layer(module: torch.nn.Module) -> torch.nn.Linear:
+    """Return a module's ``head`` or, if that has several layers, the last linear one."""
+    head = getattr(module, "head", None)
+    layers = head.modules() if isinstance(head, torch.nn.Module) else []
+    if linear := [layer for layer in layers if isinstance(layer, torch.nn.Linear)]:
+        return linear[-1]
+    raise ValueError(
+        f"y has new classes, but {type(module).__name__} has no linear layer named head to replace "
+        "for them. Give its last layer that name, or use only the classes that it knows."
+    )
+
+
+def clear_head(module: torch.nn.Module, shape: tuple[int, int]) -> None:
+    """Give the output layer weights of zero, of `shape` ``(n_outputs, n_features)``."""
+    layer = output_layer(module)
+    device = layer.weight.device
+    layer.out_features = shape[0]
+    layer.weight = torch.nn.Parameter(torch.zeros(shape, device=device))
+    layer.bias = torch.nn.Parameter(torch.zeros(shape[0], device=device))
+
+
 def as_outputs(output: Any, shape: tuple[int, int], meaning: str) -> torch.Tensor:
     """Return a module's output in `shape`. It may have lost or gained axes of length one."""
     if not isinstance(output, torch.Tensor):

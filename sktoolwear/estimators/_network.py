@@ -234,6 +234,7 @@ class Network(
         if restart:
             self.input_shape_ = cuts.shapes[0]
             self.seed_ = seed
+            self.head_shape_ = None
             self._learn_targets(y, classes)
         targets = self._encode_targets(y)
         if weights is not None:

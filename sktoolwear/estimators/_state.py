@@ -3,17 +3,20 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from sklearn.base import clone
+from skorch.callbacks import ParamMapper
 from skorch.history import History
 
 from .._core.collection import Shape
+from .._core.compat import rewind_freezer
 from .._core.devices import is_available, resolve_device
+from ._modules import clear_head
 
 # What is built from the parameters, and so is not stored.
 _REBUILT = {
@@ -49,6 +52,8 @@ class KeepsWeightsMixin:
     # The module is built from these two, whatever the parameters have become since the fit.
     module_params_: dict[str, Any]
     seed_: int = 0
+    # Only where fine-tuning has replaced the head that the module is built with.
+    head_shape_: tuple[int, int] | None = None
     # These two exist in the stored state alone.
     weights_: dict[str, np.ndarray]
     optimizer_state_: dict[str, Any] | None
@@ -91,8 +96,7 @@ class KeepsWeightsMixin:
             state["history_"] = self.history.to_list()
             state["weights_"] = _convert(self._plain_module.state_dict())
             state["optimizer_state_"] = self.optimizer_ and _convert(self.optimizer_.state_dict())
-            # A callback that has run may hold the optimiser. Its parameters are all that it needs.
-            state["callbacks"] = clone(self.callbacks, safe=False)
+            state["callbacks"] = _unused(self.callbacks)
             if isinstance(self.module, torch.nn.Module):
                 state["module"] = _sized(self.module, self.input_shape_)
         return state
@@ -131,6 +135,8 @@ class KeepsWeightsMixin:
         """Build the module from `module_params_`. An instance is copied, and so never trained."""
         module = self.initialized_instance(self.module, self.module_params_)
         self.module_ = deepcopy(module) if module is self.module else module
+        if self.head_shape_:
+            clear_head(self.module_, self.head_shape_)
         return self
 
     def load_params(self, *args: Any, **kwargs: Any) -> None:
@@ -170,6 +176,16 @@ class KeepsWeightsMixin:
     def _plain_module(self: Any) -> torch.nn.Module:
         """The module without the wrapper of ``compile=True``, which is made anew on loading."""
         return getattr(self.module_, "_orig_mod", self.module_)
+
+
+def _unused(callbacks: Any) -> Any:
+    """Copy callbacks by their parameters: one that has run may hold the optimiser, or itself."""
+    if isinstance(callbacks, list | tuple):
+        return type(callbacks)(map(_unused, callbacks))
+    if isinstance(callbacks, ParamMapper):
+        callbacks = copy(callbacks)
+        rewind_freezer(callbacks)
+    return clone(callbacks, safe=False)
 
 
 def _sized(module: torch.nn.Module, input_shape: Shape) -> torch.nn.Module:

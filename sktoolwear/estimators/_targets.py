@@ -11,6 +11,7 @@ from skorch import NeuralNetClassifier, NeuralNetRegressor
 from skorch.utils import is_dataset
 
 from .._core.checks import check_labelled
+from ._modules import clear_head, output_layer
 from ._network import Network, with_network_parameters
 from ._training import weighted_loss
 
@@ -148,6 +149,16 @@ class NetworkClassifier(Network, NeuralNetClassifier):
         check_classification_targets(y)
         classes = self.classes if classes is None else classes
         self.labels_ = np.unique(y if classes is None else classes)
+
+    def _replace_classes(self, y: Any) -> None:
+        """Take the classes of `y`, with a blank head and without the old classes' weights."""
+        self.classes = self.class_weight_ = None
+        self.__dict__.pop("criterion__weight", None)
+        if isinstance(self.class_weight, dict):
+            self.class_weight = None
+        self._learn_targets(y, None)
+        self.head_shape_ = (self._n_outputs, output_layer(self.module_).weight.shape[1])
+        clear_head(self.module_, self.head_shape_)
 
     def _learn_loss(self, y: np.ndarray, weights: np.ndarray | None, restart: bool) -> None:
         class_weight = self._class_weights(y, weights)

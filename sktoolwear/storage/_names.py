@@ -28,6 +28,8 @@ NAMES = {
     *(f"skorch.callbacks.{name}" for name in ("EarlyStopping", "EpochScoring", "LRScheduler")),
     *("skorch.callbacks.GradientNormClipping", "skorch.callbacks.ProgressBar"),
     *(f"skorch.callbacks.{name}" for name in ("BatchScoring", "EpochTimer", "PrintLog")),
+    *("skorch.callbacks.Freezer", "skorch.utils.freeze_parameter"),
+    *("skorch.callbacks.Unfreezer", "skorch.utils.unfreeze_parameter"),
     *("torch.device", "torch.tensor", "torch.nn.Parameter", "torch.utils.data.DataLoader"),
     # A transformer's layers hold these.
     *("torch.nn.functional.relu", "torch.nn.modules.linear.NonDynamicallyQuantizableLinear"),

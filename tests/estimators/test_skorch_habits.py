@@ -155,6 +155,13 @@ def test_a_freezer_acts_on_a_fitted_network_and_after_pickling():
     assert layers_that_learn(net) == {"hidden", "head"}
 
 
+def test_a_model_file_holds_freezers_that_have_run(tmp_path):
+    net = cnn(callbacks=[Freezer("*", at=2), ("thaw", Unfreezer("head*", at=2))]).fit(*cuts())
+    save_model(net, tmp_path / "net.skops")
+    assert layers_that_learn(load_model(tmp_path / "net.skops")) == {"head"}
+    assert layers_that_learn(net) == {"head"}
+
+
 def rates(net):
     return np.concatenate(net.history[:, "batches", :, "lr"])
 
