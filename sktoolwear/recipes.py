@@ -343,6 +343,8 @@ def make_vgg_bilstm_ga_pipeline(
     recurrent = steps.BiLSTMRegressor if _is_wear(task) else steps.BiLSTMClassifier
     dense = steps.DenseRegressor if _is_wear(task) else steps.DenseClassifier
     bilstm = recurrent(max_epochs=10, random_state=random_state)
+    init = "random" if paper else "ranked"
+    selector = steps.GAFeatureSelector(random_state=random_state, init=init)
     source = {} if weights is None else {"weights": weights}
     return Pipeline(
         [
@@ -353,7 +355,7 @@ def make_vgg_bilstm_ga_pipeline(
             ("color", steps.Colorizer()),
             ("vgg", steps.VGG16Features(**source, steps="single" if paper else "time")),
             ("bilstm", _with_named_columns(bilstm)),
-            ("select", steps.GAFeatureSelector(random_state=random_state)),
+            ("select", selector),
             ("model", dense(random_state=random_state)),
         ],
         memory=memory,

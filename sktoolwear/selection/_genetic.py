@@ -20,20 +20,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from .._core.checks import COUNT
-from .._core.compat import HasMethods, Interval
+from .._core.compat import HasMethods, Interval, StrOptions
 from .._core.resources import check_fits_in_memory
 from ._evolution import Evolution
 from ._fitness import RidgeFitness, Splits, estimator_fitness, rank_features
 
 PROBABILITY = Interval(Real, 0, 1, closed="both")
-# The first population holds no larger subsets; crossover and mutation may grow them.
+# A ranked first population holds no larger subsets; crossover and mutation may grow them.
 MAX_SEED_SIZE = 256
 
 
 class GAFeatureSelector(SelectorMixin, BaseEstimator):
     """Select features with a genetic algorithm whose fitness is a cross-validated score.
 
-    The first population holds the best features of two rankings, at many sizes, and random subsets.
     The folds are fixed once, no subset is scored twice, and of two equal subsets the smaller wins.
 
     Parameters
@@ -62,6 +61,10 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
         Subsets scored at once, through joblib. The closed form is too quick to gain from it.
     random_state : int, RandomState or None, default=None
         Decides the folds and the search.
+    init : {"ranked", "random"}, default="ranked"
+        The first population. ``"ranked"`` holds the best features of two rankings, at many sizes,
+        and some random subsets. ``"random"`` holds random binary strings, as in the paper: each
+        keeps a feature with a chance of one half.
 
     Attributes
     ----------
@@ -114,6 +117,7 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
         "max_features": [COUNT, None],
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
+        "init": [StrOptions({"ranked", "random"})],
     }
 
     def __init__(
@@ -128,6 +132,8 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
         max_features: int | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        *,
+        init: str = "ranked",
     ) -> None:
         self.estimator = estimator
         self.population_size = population_size
@@ -139,6 +145,7 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
         self.max_features = max_features
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.init = init
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search for the best subset.
@@ -231,7 +238,10 @@ class GAFeatureSelector(SelectorMixin, BaseEstimator):
     def _first_population(
         self, X: np.ndarray, targets: np.ndarray, largest: int, rng: np.random.RandomState
     ) -> np.ndarray:
-        masks = np.zeros((self.population_size, X.shape[1]), dtype=bool)
+        shape = (self.population_size, X.shape[1])
+        if self.init == "random":
+            return rng.random(shape) < 0.5
+        masks = np.zeros(shape, dtype=bool)
         alone, forward = rank_features(X, targets, largest)
         n_ranked = max(1, 2 * self.population_size // 5)
         sizes = np.unique(np.geomspace(1, largest, n_ranked).round().astype(int))

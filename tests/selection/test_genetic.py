@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from sktoolwear import GAFeatureSelector
+from sktoolwear import GAFeatureSelector, make_vgg_bilstm_ga_pipeline
 from sktoolwear.selection._fitness import PENALTY, RidgeFitness
 
 
@@ -95,3 +95,17 @@ def test_groups_are_routed_without_a_request(X):
             model, X, X[:, 0], cv=LeaveOneGroupOut(), params={"groups": np.arange(100) % 3}
         )
     assert run["test_score"].min() > 0.9
+
+
+def test_a_random_start_knows_nothing_of_the_target(rng):
+    X = rng.normal(size=(60, 200))
+    start = GAFeatureSelector(init="random", n_generations=0, random_state=0)
+    shares = start.fit(X, X[:, 0]).feature_importances_
+    assert shares.mean() == pytest.approx(0.5, abs=0.02)
+    assert shares.tolist() == start.fit(X, X[:, 1]).feature_importances_.tolist()
+    assert start.set_params(max_features=3).fit(X, X[:, 0]).support_.sum() == 3
+
+
+@pytest.mark.parametrize(("preset", "init"), [("default", "ranked"), ("paper", "random")])
+def test_only_the_paper_preset_starts_at_random(preset, init):
+    assert make_vgg_bilstm_ga_pipeline(1000, preset=preset)["select"].init == init
