@@ -1,15 +1,17 @@
 """Compare models on groups that they never saw."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Bunch, check_consistent_length
+from sklearn.utils import Bunch, check_consistent_length, check_scalar
 
 from .._core.tables import from_polars
 from ._baselines import baselines
 from ._cross_validation import CrossValidation, Result
+from ._seeds import reseeded
 
 RESERVED_NAMES = {"dummy", "clock", "group", "fold", "y"}
 
@@ -25,6 +27,8 @@ def compare(
     cv: Any = None,
     scoring: Any = None,
     scored: Any = None,
+    baseline: str | None = None,
+    n_repeats: int = 1,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Bunch:
@@ -57,6 +61,13 @@ def compare(
     scored : array-like of bool, default=None
         The cuts to score; the others still train. ``None`` is all, less those that a frame's column
         ``interpolated`` marks. For the ``data`` of ``slice_recordings``, pass its ``measured``.
+    baseline : str, default=None
+        The row that the gains are over: any of `models`, ``"dummy"`` or ``"clock"``. ``None``
+        takes the better of those two.
+    n_repeats : int, default=1
+        How often each model is cross-validated, on the same splits. The first repeat takes the
+        models as they are, and each later one gives every ``random_state`` in them a new seed.
+        Scores and times are then means over the repeats.
     n_jobs : int, default=None
         Fits to run at once, through joblib.
     progress : bool, default=True
@@ -71,11 +82,13 @@ def compare(
             A row for each model, ``"dummy"`` included: the metric pooled over all cuts, under its
             own name; ``group_mean`` and ``group_std``; ``fit_time`` and ``predict_time`` in
             seconds over all folds; and ``error``. ``gain`` is how much better the pooled score is
-            than the best baseline's, and ``gain_low`` and ``gain_high`` are its 95% interval from
-            resampling groups.
+            than the baseline's, and ``gain_low`` and ``gain_high`` are its 95% interval, which
+            allows for other groups and other seeds. With repeats, ``repeat_std`` is the pooled
+            score's standard deviation over them.
         predictions : DataFrame
             A row for each held-out cut, in the order of `X`: ``group``, ``fold``, ``y`` and each
-            model's answer. A splitter that holds a cut out twice gives it two rows.
+            model's answer in the first repeat. A splitter that holds a cut out twice gives it two
+            rows.
         metric : str
             The metric's name.
         baseline : str
@@ -104,6 +117,7 @@ def compare(
         raise TypeError('models must be a dict of estimators, such as {"svm": pipeline}.')
     if taken := RESERVED_NAMES & set(models):
         raise ValueError(f"The results use the name(s) {sorted(taken)}. Rename those models.")
+    check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     X = from_polars(X)
     check_consistent_length(X, ages)
     estimators = list(models.values())
@@ -111,24 +125,35 @@ def compare(
     classifies = validation.classes is not None
     blind = baselines(estimators, classifies, X, validation.groups, ages, from_polars(conditions))
     entries = {name: (model, X) for name, model in models.items()} | blind
-    results = validation.evaluate(entries, n_jobs, progress)
-    best = max(blind, key=lambda name: np.nan_to_num(results[name].pooled, nan=-np.inf))
+    if baseline not in [None, *entries]:
+        raise ValueError(f"baseline={baseline!r} names no model. Choose from {list(entries)}.")
+    repeats = [validation.evaluate(entries, n_jobs, progress)]
+    for repeat in range(1, n_repeats):
+        varied = {name: (reseeded(model, repeat), own) for name, (model, own) in entries.items()}
+        repeats.append(validation.evaluate(varied, n_jobs, progress))
+    results = {name: [repeat[name] for repeat in repeats] for name in entries}
+    pooled = {name: np.array([result.pooled for result in results[name]]) for name in entries}
+    if baseline is None:
+        baseline = max(blind, key=lambda name: np.nan_to_num(pooled[name].mean(), nan=-np.inf))
 
     # Scorers negate an error, and the tables show the error itself.
     sign = -1 if validation.metric == "mae" else 1
     scores = {}
     summary = {}
-    for name, result in results.items():
-        answers = result.answers
-        scores[name] = by_group = sign * result.by_group
-        gain, low, high = validation.gain(result, results[best])
+    for name, own in results.items():
+        folds = [fold for result in own for fold in result.answers.folds]
+        error = next((fold.error for fold in folds if fold.error), None)
+        by_group: pd.Series = sign * sum(result.by_group for result in own) / n_repeats
+        gain, low, high = validation.gain(own, results[baseline])
+        scores[name] = by_group
         summary[name] = {
-            validation.metric: sign * result.pooled,
-            "group_mean": np.nan if answers.error else by_group.mean(),
-            "group_std": np.nan if answers.error else by_group.std(),
-            "fit_time": sum(fold.fit_time for fold in answers.folds),
-            "predict_time": sum(fold.predict_time for fold in answers.folds),
-            "error": answers.error,
+            validation.metric: sign * pooled[name].mean(),
+            **({"repeat_std": pooled[name].std(ddof=1)} if n_repeats > 1 else {}),
+            "group_mean": np.nan if error else by_group.mean(),
+            "group_std": np.nan if error else by_group.std(),
+            "fit_time": sum(fold.fit_time for fold in folds) / n_repeats,
+            "predict_time": sum(fold.predict_time for fold in folds) / n_repeats,
+            "error": error,
             "gain": gain,
             "gain_low": low,
             "gain_high": high,
@@ -136,9 +161,9 @@ def compare(
     return Bunch(
         scores=pd.DataFrame(scores).T.rename_axis(index="model", columns="group"),
         summary=pd.DataFrame.from_dict(summary, "index").rename_axis("model"),
-        predictions=_predictions(validation, results, X),
+        predictions=_predictions(validation, repeats[0], X),
         metric=validation.metric,
-        baseline=best,
+        baseline=baseline,
     )
 
 

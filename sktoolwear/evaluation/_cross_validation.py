@@ -22,7 +22,7 @@ from ._answers import HeldOutAnswers, answer_fold
 from ._folds import Fold, run_folds
 from ._inputs import as_flags, fill_gaps, scored_cuts, shares_of_life, tools_and_ages
 from ._metrics import recall_of_severe, severe_recall_scorer, wear_error_scorer
-from ._resampling import drawn_scores, interval
+from ._resampling import drawn_scores, interval, widened
 
 
 @dataclass
@@ -102,10 +102,13 @@ class CrossValidation:
             results[name] = self._result(answers)
         return results
 
-    def gain(self, one: Result, other: Result) -> list[float]:
-        """Return how much better `one` is, and the bounds of that."""
+    def gain(self, one: list[Result], other: list[Result]) -> list[float]:
+        """Return how much better `one` is on average over the repeats, and the bounds of that."""
         n_groups = sum(len(own) > 0 for own in self.members.values())
-        return [one.pooled - other.pooled, *interval(one.drawn - other.drawn, n_groups)]
+        pairs = list(zip(one, other, strict=True))
+        gains = np.array([ours.pooled - theirs.pooled for ours, theirs in pairs])
+        drawn = sum(ours.drawn - theirs.drawn for ours, theirs in pairs) / len(pairs)
+        return [gains.mean(), *widened(interval(drawn, n_groups), gains)]
 
     def _fold(self, model: Any, X: Any, train: np.ndarray, test: np.ndarray) -> Fold:
         last = final_estimator(model)

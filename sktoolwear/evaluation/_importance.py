@@ -113,7 +113,7 @@ def channel_importance(
             title = f"without {name} {band}"
             entry = model, remove_band(cuts, channels, band, fs)
         reduced = validation.evaluate({title: entry}, n_jobs)[title]
-        importance, low, high = validation.gain(full, reduced)
+        importance, low, high = validation.gain([full], [reduced])
         rows.append(
             {
                 "channel": name,

@@ -49,6 +49,18 @@ def interval(drawn: Any, n_groups: int) -> list[float]:
     return [middle + stretch * (bound - middle) for bound in (low, high)]
 
 
+def widened(bounds: list[float], repeats: np.ndarray) -> list[float]:
+    """Add to the bounds of a mean the doubt that is left after averaging so few `repeats`."""
+    n_repeats = len(repeats)
+    if n_repeats == 1:
+        return bounds
+    # Student's margin, t(n - 1) * s / sqrt(n). Seeds and groups err independently, so squares add.
+    margin = stdtrit(n_repeats - 1, TAIL) * repeats.std(ddof=1) / np.sqrt(n_repeats)
+    mean = repeats.mean()
+    low, high = bounds
+    return [mean - np.hypot(mean - low, margin), mean + np.hypot(high - mean, margin)]
+
+
 def mean_with_interval(values: Any, groups: Any) -> list[float]:
     """Return the mean of the values that are not NaN, and its bounds; one group gives none."""
     table = pd.DataFrame({"value": values, "group": groups}).dropna()
