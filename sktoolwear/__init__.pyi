@@ -23,6 +23,7 @@ from .estimators._svm import CalibratedSVC as CalibratedSVC
 from .estimators._targets import NetworkClassifier as NetworkClassifier
 from .estimators._targets import NetworkRegressor as NetworkRegressor
 from .estimators._transformed_target import TransformedTargetRegressor as TransformedTargetRegressor
+from .features._backbone import BackboneFeatures as BackboneFeatures
 from .features._signal import SignalFeatures as SignalFeatures
 from .features._vgg16 import VGG16Features as VGG16Features
 from .imaging._colorizer import Colorizer as Colorizer

@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import estimator_checks_generator, parametrize_with_checks
+from torch.nn import Conv2d
 
 import sktoolwear as sk
 from sktoolwear._core.recording import as_recording
@@ -61,6 +62,7 @@ CASES = [
     Case(sk.GaussianSmoother(), IMAGES),
     Case(sk.Colorizer(), IMAGES),
     Case(sk.VGG16Features(), IMAGES),
+    Case(sk.BackboneFeatures(Conv2d(3, 4, 8, stride=8)), IMAGES),
     Case(sk.PerWindowClassifier(make_pipeline(Flatten(), LogisticRegression())), WINDOWS, False, 1),
     Case(sk.NetworkClassifier(sk.nn.Dense, **QUICK), (5,), False),
     Case(sk.NetworkRegressor(sk.nn.Dense, **QUICK), (5,), False),
@@ -80,6 +82,7 @@ SELECTOR = sk.GAFeatureSelector(population_size=6, n_generations=2, random_state
 # These cannot take the small 2-D arrays of scikit-learn's checks, and have their own tests.
 EXEMPT = {
     "VGG16Features": "needs colour images of 32 × 32 or more",
+    "BackboneFeatures": "needs colour images",
     "OrderScalogram": "needs cuts of two turns or more",
     "WearTracker": "needs a DataFrame with tools and ages",
     "LifeTracker": "needs a DataFrame with tools and ages",

@@ -1,6 +1,6 @@
 """Features from VGG16's frozen ImageNet base."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,21 +10,18 @@ import torch
 from safetensors import safe_open
 
 from .._core.collection import CutCollection, Shape
-from .._core.compat import StrOptions
 from .._core.devices import resolve_device, to_tensor
-from .._core.transformer import CutTransformer
 from ..nn import VGG16
+from ._backbone import BackboneFeatures
 
 DEFAULT_WEIGHTS = "timm/vgg16.tv_in1k"
 # A later upload to the repository must not change what a fit learns.
 REVISIONS = {DEFAULT_WEIGHTS: "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"}
 STRIDE = 32
 DEPTH = 512
-# Pixels run at once. Two full-size images keep the first layers' activations near the cache.
-CHUNK_PIXELS = 2 * 224 * 224
 
 
-class VGG16Features(CutTransformer):
+class VGG16Features(BackboneFeatures):
     """Run VGG16's frozen ImageNet base on colour images, and read its output as a sequence in time.
 
     ``(n, 3c, h, w)`` with values in [0, 1] becomes ``(n, c * 512 * (h // 32), w // 32)``. Each
@@ -46,6 +43,10 @@ class VGG16Features(CutTransformer):
     weights_ : dict of ndarray
         The base's weights (59 MB), so a stored model needs no network.
 
+    See Also
+    --------
+    BackboneFeatures : The same step for any image model.
+
     Notes
     -----
     The images get ImageNet's normalisation, and the output is that of the last pooling layer. Each
@@ -66,13 +67,7 @@ class VGG16Features(CutTransformer):
     """
 
     weights_: dict[str, np.ndarray]
-    input_layout = "images"
-    batch_values = 2**22
-    _parameter_constraints = {
-        "weights": [str, PathLike],
-        "steps": [StrOptions({"time", "single"})],
-        "device": "no_validation",
-    }
+    _parameter_constraints = BackboneFeatures._parameter_constraints | {"weights": [str, PathLike]}
 
     def __init__(
         self,
@@ -87,13 +82,25 @@ class VGG16Features(CutTransformer):
 
     def __getstate__(self) -> dict[str, Any]:
         # A Path object would not load on another operating system.
-        return super().__getstate__() | {"weights": str(self.weights)}
+        state = super().__getstate__() | {"weights": str(self.weights)}
+        state.pop("module_", None)
+        return state
+
+    @cached_property
+    def module_(self) -> VGG16:
+        """The network, which is built from `weights_` and so is not stored."""
+        with torch.device("meta"):
+            base = VGG16()
+        tensors = {key: to_tensor(value) for key, value in self.weights_.items()}
+        base.load_state_dict(tensors, assign=True)
+        return base.freeze()
 
     def fit_cuts(self, cuts: CutCollection, y: Any) -> None:
         resolve_device(self.device)
         self._output_shapes(cuts)
         path = _locate(self.weights)
         self.weights_ = _read_weights(path, path.stat().st_mtime_ns)
+        self.__dict__.pop("module_", None)
 
     def output_shape(self, shape: Shape) -> Shape:
         n_planes, height, width = shape
@@ -105,42 +112,6 @@ class VGG16Features(CutTransformer):
         n_features = n_planes // 3 * DEPTH * (height // STRIDE)
         n_steps = width // STRIDE
         return (n_features, n_steps) if self.steps == "time" else (n_features * n_steps, 1)
-
-    def transform_batch(self, batch: np.ndarray) -> np.ndarray:
-        if batch.min() < -1e-3 or batch.max() > 1.001:
-            raise ValueError(
-                f"VGG16Features needs colours in [0, 1], but X holds values from {batch.min():g} "
-                f"to {batch.max():g}. Put Colorizer before this step."
-            )
-        device = resolve_device(self.device, fitted=True)
-        base = _network(_ByIdentity(self.weights_), device)
-        images = to_tensor(batch).reshape(-1, 3, *batch.shape[2:])
-        pixels = CHUNK_PIXELS if device.type == "cpu" else 32 * CHUNK_PIXELS
-        with torch.inference_mode():
-            chunks = images.split(max(1, pixels // images[0, 0].numel()))
-            maps = torch.cat([base(chunk.to(device)).cpu() for chunk in chunks])
-        return maps.reshape(len(batch), *self.output_shape(batch.shape[1:])).numpy()
-
-
-class _ByIdentity:
-    """Let a dictionary of arrays be a cache key."""
-
-    def __init__(self, weights: dict[str, np.ndarray]) -> None:
-        self.weights = weights
-
-    def __hash__(self) -> int:
-        return id(self.weights)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByIdentity) and other.weights is self.weights
-
-
-@lru_cache(maxsize=1)
-def _network(key: _ByIdentity, device: torch.device) -> VGG16:
-    with torch.device("meta"):
-        base = VGG16()
-    base.load_state_dict({k: to_tensor(v, device) for k, v in key.weights.items()}, assign=True)
-    return base.freeze()
 
 
 def _locate(weights: str | PathLike[str]) -> Path:
