@@ -1,11 +1,14 @@
 """Write the accuracy tables, or just those named on the command line.
 
-Finished runs are kept in benchmarks/runs, so it can be resumed.
+    python -m benchmarks.accuracy recipes --rows "ResNet recipe" "SVM recipe" --sets HIT CWRU
+
+With --rows or --sets, the other cells stay as they are published. Finished runs are kept in
+benchmarks/runs, so it can be resumed; delete a model's files there to run it again.
 """
 
-import json
+import argparse
 import shutil
-import sys
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
@@ -16,11 +19,24 @@ from sklearn.utils import Bunch
 
 import sktoolwear as sk
 from benchmarks import data, models
-from benchmarks.measure import ROOT, publish, with_interval
+from benchmarks.measure import ROOT, publish, published
 from sktoolwear.evaluation import compare
 
 RUNS = ROOT / "benchmarks" / "runs"
-SEEDS = (0, 1, 2)
+N_REPEATS = 3
+SETS: dict[str, Callable[[], Bunch]] = {
+    "NASA": data.nasa,
+    "HIT": data.hit,
+    "CWRU": lambda: data.pieces("cwru-bearing", 12_000),
+    "pick sound": lambda: data.pieces("pick-sound", 44_100),
+    "UESTC": data.uestc,
+    "PHM2010": data.phm2010_statistics,
+}
+# Nearly every model is perfect on UESTC, so the mean leaves it out.
+AVERAGED = ["NASA", "HIT", "CWRU", "pick sound"]
+MINIROCKET = "MiniRocket (aeon)"
+LEAD = "the SVM's lead over MiniRocket"
+BASELINES = ["clock", "dummy"]
 # What each paper reports on its own data: 1 is Hi-MDTCN's, 2 the ResNet's and 3 VGG16's.
 PAPERS = {
     "Hi-MDTCN recipe": "92.7 (1)",
@@ -41,27 +57,70 @@ PAPERS = {
 }
 
 
-def accuracies(data_name: str, cuts: Bunch, name: str, model: Any, seed: int) -> dict[str, float]:
-    """Return one model's accuracy and the baselines', from an earlier run if there is one."""
-    path = RUNS / f"{data_name} {name} {seed}.json"
+def run(name: str, set_name: str, n_repeats: int) -> pd.DataFrame | None:
+    """Return `compare`'s summary for one model on one set, from an earlier run if there is one."""
+    path = RUNS / f"{set_name} {name} x{n_repeats}.csv"
     if not path.exists():
-        X = cuts.frame if "fs" in cuts else cuts.data
-        if "rpm" in name and "rpm" not in X:
-            return {}
-        clock = (
-            {"ages": cuts.frame["age"], "conditions": cuts.frame[cuts.conditions]}
-            if "age" in cuts.frame
-            else {}
-        )
-        result = compare({name: model}, X, cuts.target, cuts.groups, n_jobs=-1, **clock)
-        summary, answers = result.summary, result.predictions
+        cuts = SETS[set_name]()
+        if not models.can_run(name, cuts):
+            return None
+        summary = summarise(name, cuts, n_repeats)
         if summary["error"].notna().any():
-            raise RuntimeError(summary["error"].dropna().iloc[0])
-        np.save(path.with_suffix(".npy"), answers[name] == answers["y"])
-        path.with_suffix(".part").write_text((100 * summary["accuracy"]).to_json())
+            raise RuntimeError(f"{path.stem}: {summary['error'].dropna().iloc[0]}")
+        summary.to_csv(path.with_suffix(".part"))
         path.with_suffix(".part").replace(path)
-        print(f"{path.stem}: {summary.loc[name, 'accuracy']:.1%}", flush=True)
-    return json.loads(path.read_text())
+        accuracy, seconds = summary.loc[name, ["accuracy", "fit_time"]]
+        print(f"{path.stem}: {accuracy:.1%}, fitted in {seconds:.0f} s a repeat", flush=True)
+    return pd.read_csv(path, index_col="model")
+
+
+def summarise(name: str, cuts: Bunch, n_repeats: int) -> pd.DataFrame:
+    has_signals = "fs" in cuts
+    builders = models.on_signals(cuts.fs, RUNS / "steps") if has_signals else models.on_statistics()
+    chosen = {name: builders[name]()}
+    options: dict[str, Any] = {"n_repeats": n_repeats, "n_jobs": -1}
+    if name == MINIROCKET:
+        # The SVM recipe is quick, so it runs again here to get its lead.
+        chosen[LEAD] = builders["SVM recipe" + " with `rpm`" * ("rpm" in cuts.frame)]()
+        options["baseline"] = name
+    if "age" in cuts.frame:
+        options |= {"ages": cuts.frame["age"], "conditions": cuts.frame[cuts.conditions]}
+    X = cuts.frame if has_signals else cuts.data
+    return compare(chosen, X, cuts.target, cuts.groups, **options).summary
+
+
+def cell(row: pd.Series) -> str:
+    if row.name == LEAD:
+        gain, low, high = 100 * row[["gain", "gain_low", "gain_high"]]
+        return f"{gain:.1f} ({low:.1f} to {high:.1f})".replace("-", "−")
+    spread = 100 * row.get("repeat_std", 0)
+    return f"{100 * row['accuracy']:.1f}" + (f" ± {spread:.1f}" if spread > 0.01 else "")
+
+
+def mean_of_sets(table: pd.DataFrame) -> pd.Series:
+    """Average the figures that the cells show, in the rows that have all of them."""
+    figures = table[AVERAGED].map(
+        lambda text: float(text.split()[0].replace("−", "-")), na_action="ignore"
+    )
+    means = figures.astype(float).mean(axis=1, skipna=False)
+    return means.map(lambda mean: f"{mean:.1f}".replace("-", "−"), na_action="ignore")
+
+
+def update(title: str, rows: list[str], columns: list[str], wanted: argparse.Namespace) -> None:
+    """Run the wanted cells of a table, and publish it after each."""
+    table = published(title).reindex(index=rows, columns=columns).astype(object)
+    table["paper's own figure"] = pd.Series(PAPERS)
+    names = [row for row in rows if row in (wanted.rows or rows) and row not in [*BASELINES, LEAD]]
+    set_names = [column for column in columns if column in (wanted.sets or SETS)]
+    for name, set_name in product(names, set_names):
+        summary = run(name, set_name, wanted.repeats)
+        if summary is None:
+            continue
+        for row in summary.index.intersection(rows):
+            table.loc[row, set_name] = cell(summary.loc[row])
+        if "mean" in table:
+            table["mean"] = mean_of_sets(table)
+        publish(title, table.dropna(how="all").dropna(axis=1, how="all").reset_index())
 
 
 def shuffled_windows(cuts: Bunch) -> pd.DataFrame:
@@ -82,60 +141,37 @@ def shuffled_windows(cuts: Bunch) -> pd.DataFrame:
     return pd.DataFrame({"split": list(splits), "accuracy, %": np.round(100 * np.array(scores), 1)})
 
 
-def table_of(names: list[str], sets: dict[str, Bunch], baselines: list[str]) -> pd.DataFrame:
-    records = []
-    for seed, (data_name, cuts) in product(SEEDS, sets.items()):
-        candidates = (
-            models.on_signals(cuts.fs, seed, str(RUNS / "steps"))
-            if "fs" in cuts
-            else models.on_statistics(seed)
-        )
-        for name in names:
-            found = accuracies(data_name, cuts, name, candidates[name], seed)
-            records += [(data_name, key, seed, value) for key, value in found.items()]
-    runs = pd.DataFrame(records, columns=["data", "model", "seed", "accuracy"]).drop_duplicates()
-    cells = runs.groupby(["model", "data"], sort=False)["accuracy"].agg(
-        lambda v: f"{v.mean():.1f}" + (f" ± {v.std():.1f}" if v.std() > 0.01 else "")
-    )
-    table = cells.unstack().loc[names + baselines, list(sets)]
-    return table.join(pd.Series(PAPERS, name="paper's own figure")).dropna(axis=1, how="all")
-
-
-def lead_over_minirocket(sets: dict[str, Bunch]) -> dict[str, str]:
-    """Return the SVM recipe's gain in points, with `rpm` where it is known, from finished runs."""
-
-    def is_right(data_name: str, name: str) -> np.ndarray:
-        return np.mean([np.load(RUNS / f"{data_name} {name} {seed}.npy") for seed in SEEDS], axis=0)
-
-    leads = {}
-    for data_name, cuts in sets.items():
-        ours = is_right(data_name, "SVM recipe" + " with `rpm`" * ("rpm" in cuts.frame))
-        gain = 100 * (ours - is_right(data_name, "MiniRocket (aeon)"))
-        leads[data_name] = with_interval(gain, cuts.groups, 1)
-    return leads
-
-
-def main(*titles: str) -> None:
-    RUNS.mkdir(exist_ok=True)
-    sets = {"NASA": data.nasa(), "UESTC": data.uestc(), "HIT": data.hit()}
-    names, baselines = list(models.on_signals(1, 0, "")), ["clock", "dummy"]
-    first_comparator, first_ablation = names.index("1-D CNN"), names.index("Hi-MDTCN, complete")
+def main() -> None:
+    names = list(models.on_signals(1, RUNS))
+    on_statistics = list(models.on_statistics())
+    first_comparator = names.index("1-D CNN")
+    first_ablation = names.index("Hi-MDTCN, complete")
     tables = {
-        "recipes": (names[:first_comparator], sets, baselines),
-        "comparators": (names[first_comparator:first_ablation], sets, []),
-        "ablations": (names[first_ablation:], sets, []),
-        "phm2010": ([*models.on_statistics(0)], {"PHM2010": data.phm2010_statistics()}, baselines),
+        "recipes": ([*names[:first_comparator], *BASELINES, LEAD], [*AVERAGED, "mean", "UESTC"]),
+        "comparators": (names[first_comparator:first_ablation], ["NASA", "UESTC", "HIT"]),
+        "ablations": (names[first_ablation:], ["NASA", "UESTC", "HIT"]),
+        "phm2010": (on_statistics + BASELINES, ["PHM2010"]),
     }
-    for title in titles or [*tables, "shuffled"]:
-        if title == "shuffled":
-            publish(title, shuffled_windows(sets["NASA"]))
-            continue
-        table = table_of(*tables[title])
-        if title == "recipes":
-            table.loc["the SVM's lead over MiniRocket"] = pd.Series(lead_over_minirocket(sets))
-        publish(title, table.reset_index())
+    titles = [*tables, "shuffled"]
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(titles)}")
+    parser.add_argument("--rows", nargs="+", choices=names + on_statistics, metavar="MODEL")
+    parser.add_argument("--sets", nargs="+", choices=SETS)
+    parser.add_argument("--repeats", type=int, default=N_REPEATS)
+    wanted = parser.parse_args()
+    if unknown := set(wanted.tables) - set(titles):
+        parser.error(f"there is no table {sorted(unknown)}; choose from {titles}")
+
+    RUNS.mkdir(exist_ok=True)
+    for title in wanted.tables or titles:
+        if title in tables:
+            update(title, *tables[title], wanted)
+        elif wanted.tables or not (wanted.rows or wanted.sets):
+            publish(title, shuffled_windows(data.nasa()))
     shutil.rmtree(RUNS / "steps", ignore_errors=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -69,7 +69,8 @@ def pieces(name: str, fs: float) -> Bunch:
     """Return the classes and groups of cwru-bearing, pick-sound or hydraulic-actuator."""
     stored = np.load(folder() / name / "pieces.npz")
     data = stored["X"].astype(np.float32)
-    return Bunch(data=data, target=stored["state"], groups=stored["group"], fs=fs)
+    frame = pd.DataFrame({"signal": list(data)})
+    return Bunch(data=data, frame=frame, target=stored["state"], groups=stored["group"], fs=fs)
 
 
 def sound_recordings() -> dict[str, Callable[[], Bunch]]:

@@ -66,14 +66,25 @@ def with_interval(values: Any, groups: Any, digits: int) -> str:
     return f"{mean:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})".replace("-", "−")
 
 
+def _marked(name: str) -> re.Pattern:
+    return re.compile(rf"(<!-- table: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def published(name: str) -> pd.DataFrame:
+    """Return the table that the docs mark with this name, indexed by its first column."""
+    pages = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    lines = re.findall(r"^\|(.*)\|$", _marked(name).search(pages)[0], re.MULTILINE)
+    header, _, *rows = ([cell.strip() or None for cell in line.split("|")] for line in lines)
+    return pd.DataFrame(rows, columns=header).set_index(header[0])
+
+
 def publish(name: str, table: pd.DataFrame) -> None:
     """Print a table, and replace the one that the docs mark with its name."""
     rows = [table.columns, ["---"] * table.shape[1], *table.fillna("").to_numpy()]
     text = "".join("| " + " | ".join(map(str, row)) + " |\n" for row in rows)
     print(text, flush=True)
-    marked = re.compile(rf"(<!-- table: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     for page in (ROOT / "docs").glob("*.md"):
         before = page.read_text(encoding="utf-8")
-        after = marked.sub(lambda match: f"{match[1]}\n{text}\n{match[2]}", before)
+        after = _marked(name).sub(lambda match: f"{match[1]}\n{text}\n{match[2]}", before)
         if after != before:
             page.write_text(after, encoding="utf-8")
