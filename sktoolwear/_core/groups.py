@@ -10,13 +10,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from .pipelines import is_search, steps_of
+
 STACKS = StackingClassifier, StackingRegressor
 
 
 def fit_with_groups(model: Any, X: Any, y: np.ndarray, groups: np.ndarray) -> Any:
     """Fit a clone of `model`, and hand `groups` to the nested steps that can use them."""
     model = clone(model)
-    for step in _fitted_to_all_rows(model):
+    for step in steps_of(model):
         # Some, like stacking and calibration, keep groups from their splitters even under routing.
         if _splits_by_group(getattr(step, "cv", None)) and not _takes_groups(step):
             step.set_params(cv=list(step.cv.split(X, y, groups)))
@@ -57,24 +59,6 @@ def weights_for_fit(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray
         name, last = estimator.steps[-1]
         return {f"{name}__{key}": weights for key in weights_for_fit(last, weights)}
     return {"sample_weight": weights}
-
-
-def is_search(estimator: Any) -> bool:
-    """Tell a grid, random or halving search from other estimators."""
-    return hasattr(estimator, "param_grid") or hasattr(estimator, "param_distributions")
-
-
-def final_estimator(model: Any) -> Any:
-    """Return what a model ends in, through any pipelines and searches. It need not be fitted."""
-    if isinstance(model, Pipeline):
-        return final_estimator(model[-1])
-    return final_estimator(model.estimator) if is_search(model) else model
-
-
-def _fitted_to_all_rows(model: Any) -> list[Any]:
-    if not isinstance(model, Pipeline):
-        return [model]
-    return [inner for _, step in model.steps for inner in _fitted_to_all_rows(step)]
 
 
 def _takes_groups(step: Any) -> bool:

@@ -10,9 +10,8 @@ from sklearn.utils import Bunch, check_consistent_length
 
 from .. import LifeTracker
 from .._core.checks import as_numbers
-from .._core.groups import final_estimator
+from .._core.pipelines import final_estimator, prepare, split_fitted
 from .._core.tables import from_polars
-from ..wear import prepare, split_model
 from ._age_baseline import TRACKERS, without_features
 from ._folds import Fold, in_cut_order, run_folds
 from ._inputs import as_flags, scored_cuts, shares_of_life, tools_and_ages
@@ -137,7 +136,7 @@ def backtest(
         tables = _judge({"model": report, "clock": age_report}, truth, lives_at[cost])
         results[cost] = Bunch(report=report, clock_report=age_report, **tables)
     if np.ndim(overrun_cost) == 0:
-        return results[overrun_cost]
+        return results[costs[0]]
     by_name = {name: {cost: results[cost][name] for cost in costs} for name in results[costs[0]]}
     return Bunch(**{name: pd.concat(by_name[name], names=["overrun_cost"]) for name in by_name})
 
@@ -145,7 +144,7 @@ def backtest(
 def _reports(fold: Fold, costs: list[float], **advice: Any) -> dict[float, list[pd.DataFrame]]:
     """Return for each cost the model's report on the held-out tool, and the age baseline's."""
     model = fold.fit()
-    steps, tracker = split_model(model)
+    steps, tracker = split_fitted(model)
     test = prepare(steps, fold.X.iloc[fold.test])
 
     # The baseline follows the fitted tracker, since a search may have chosen its conditions.

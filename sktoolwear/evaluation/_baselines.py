@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .. import WearTracker
-from .._core.groups import final_estimator
+from .._core.pipelines import final_estimator
 from ._age_baseline import TRACKERS, AgeClassifier, AgeRegressor, without_features
 from ._inputs import as_ages
 
@@ -29,15 +29,15 @@ def baselines(
         return entries
 
     if conditions is None:
-        others = [tracker.tool, tracker.age, tracker.measured]
+        others = [tracker.tool, tracker.age, tracker.measured, tracker.operation]
         conditions = frame[[name for name in columns if name in frame and name not in others]]
     table = _conditions(frame, conditions)
     tracker.set_params(conditions=list(table), random_state=tracker.random_state or 0)
     tools = np.asarray(frame.get(tracker.tool, groups))
     table[tracker.tool] = tools
     table[tracker.age] = as_ages(ages, tools)
-    if tracker.measured is not None:
-        table[tracker.measured] = np.asarray(frame.get(tracker.measured, np.nan))
+    for name in {tracker.measured, tracker.operation} - {None}:
+        table[name] = np.asarray(frame.get(name, np.nan))
     if trackers:
         model = tracker
     elif classifies:

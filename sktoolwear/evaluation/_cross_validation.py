@@ -16,7 +16,7 @@ from sklearn.utils import check_consistent_length
 
 from .. import LifeTracker
 from .._core.checks import as_labels, stated_order
-from .._core.groups import final_estimator
+from .._core.pipelines import final_estimator
 from ._age_baseline import TRACKERS, AgeRegressor
 from ._answers import HeldOutAnswers, answer_fold
 from ._folds import Fold, run_folds

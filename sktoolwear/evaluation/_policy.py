@@ -104,7 +104,7 @@ class Lives:
                 f"ages is empty, infinite or negative at position {is_bad.argmax()}. Give every "
                 "cut its tool's age."
             )
-        if not (wear >= limit).any():
+        if not (wear >= check_scalar(limit, "limit", Real)).any():
             raise ValueError(
                 f"No tool's wear reaches limit={limit:g}. Check its unit, or lower it."
             )

@@ -18,7 +18,8 @@ NAMES = {
     *("builtins.slice", "builtins.range", "functools.partial", "types.MethodType"),
     "builtins.print",  # EarlyStopping's default sink
     *("collections.OrderedDict", "collections.defaultdict", "collections.Counter"),
-    *(f"datetime.{name}" for name in ("date", "datetime", "timedelta", "timezone")),
+    *(f"datetime.{name}" for name in ("date", "time", "datetime", "timedelta", "timezone")),
+    "pandas._libs.tslibs.nattype._nat_unpickle",
     *("decimal.Decimal", "uuid.UUID", "pathlib.Path"),
     *(f"pandas.{name}" for name in ("Timestamp", "NA", "NaT", "Index", "Series", "array")),
     *("numpy.dtype", "numpy.ma.MaskedArray", "numpy.mean", "numpy.median"),

@@ -90,9 +90,9 @@ class KnownJobs(StoredComponent, kind="known jobs"):
         self.n_tools = len(np.unique(cuts.tool[~np.isnan(cuts.wear)]))
         self.may_be_empty = np.isnan(cuts.conditions).any(axis=0)
         steps = cuts.per_tool(cuts.age).diff().replace(0, np.nan)
-        steps = steps.groupby(cuts.tool).median().dropna()
-        self.typical_step = float(steps.median()) if len(steps) else 0.0
-        self.shortest_step = float(steps.min()) if len(steps) else 0.0
+        steps = steps.groupby(cuts.tool).median()
+        self.typical_step = np.nan_to_num(steps.median())
+        self.shortest_step = np.nan_to_num(steps.min())
         self.oldest = float(cuts.age.max())
         self.latest_start = float(cuts.age[cuts.first].max()) + 2 * self.typical_step
 
@@ -116,9 +116,9 @@ class KnownJobs(StoredComponent, kind="known jobs"):
         found.n_alike = self.n_tools * share_alike.min(axis=1, initial=1)
 
         is_new = (share_alike == 0) | (np.isnan(cuts.conditions) & ~self.may_be_empty)
-        names = reader.condition_columns
+        # A condition of text has a column for each category.
+        names = [name for name, kinds in reader.categories.items() for _ in kinds or [name]]
         for row in np.flatnonzero(is_new.any(axis=1)):
-            # A condition of text has a column for each category.
             for name, column in {names[c]: c for c in np.flatnonzero(is_new[row])}.items():
                 if np.isnan(cuts.conditions[row, column]):
                     detail = "is empty"

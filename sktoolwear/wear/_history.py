@@ -33,11 +33,6 @@ class History:
         """Whether each row is its tool's first cut."""
         return np.concatenate([[not self.before], self.tool[1:] != self.tool[:-1]])
 
-    @property
-    def n_earlier(self) -> np.ndarray:
-        """The number of cuts that each row's tool had before it."""
-        return self.running("cuts", np.add, np.ones_like(self.tool)) - 1
-
     def previous(self, name: str, values: np.ndarray, at_first: Any = np.nan) -> np.ndarray:
         """Return the values of the tool's cut before."""
         shifted = np.concatenate([[self.before.get(name, values[0])], values[:-1]])

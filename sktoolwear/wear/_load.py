@@ -142,7 +142,6 @@ class LoadWatch(StoredComponent, kind="load watch"):
         is_stale = np.isnan(given) | (given == cuts.previous("features", given))
         is_unrecorded = is_stale.all(axis=1) & given.any(axis=1) & pd.isna(cuts.inspection)
         rose_within_cut = found.status == "breakage"
-        was_new_job = cuts.previous("new job", found.is_new_job, False)
         limits, has_new_setting = self._limits_for(cuts)
         begins = cuts.is_first
         nothing = np.full(given.shape[1], np.nan)
@@ -163,13 +162,14 @@ class LoadWatch(StoredComponent, kind="load watch"):
 
             now = sound_logs[row] - load.shift
             onset = self._follow_jump(load, now, limits[row], cuts.age[row], rose_within_cut[row])
-            if onset and not rose_within_cut[row] and self._may_have_begun_badly(load, ranges):
+            if onset and not rose_within_cut[row] and self._may_have_begun_badly(load, now, ranges):
                 names = ranges.name(onset.features)
                 found.add(row, "unfamiliar", f"{names} is far from the tool's earlier cuts")
-                found.is_afresh[row] |= was_new_job[row] and not onset.is_rise
+                found.is_afresh[row] |= not onset.is_rise
                 begins[row] = True
                 load.go_on_from(now)
-                load.n_sound = 1
+                # After a rise the new cuts may be the odd ones, so they stay in doubt for longer.
+                load.n_sound = 1 - onset.is_rise * self.n_recent
             if load.jump:
                 channels = ranges.channel_of[load.jump.features]
                 features[row, np.isin(ranges.channel_of, channels)] = np.nan
@@ -181,7 +181,7 @@ class LoadWatch(StoredComponent, kind="load watch"):
             if cuts.is_acknowledged[row] and (load.jump or load.n_lost):
                 load.shift = np.nan_to_num(load.step)
                 load.go_on_from(logs - load.shift)
-                load.had_load = False
+                load.had_load = not np.isnan(now).all()
             self._report(load, row, ranges, found)
         cuts.after["load"] = load
         return features, begins
@@ -203,39 +203,46 @@ class LoadWatch(StoredComponent, kind="load watch"):
             load.n_sound += not is_empty
         elif not is_empty:
             up, down = self._changes(now, (jump.latest,), limits)
-            is_young = jump.n_cuts <= self.n_recent
             if jump.is_rise:
-                has_ended = not risen.size or (down.size > 0 and not is_young)
+                # Wear goes on meanwhile, so the load may come back and still be above where it was.
+                has_ended = (
+                    not risen.size or np.isin(down, jump.features).sum() > jump.features.size / 2
+                )
             else:  # in time, wear alone lifts a load back to where it was
-                has_ended = up.size > 0 or (not fallen.size and is_young)
+                has_ended = up.size > 0 or (not fallen.size and jump.n_cuts <= self.n_recent)
             load.jump = replace(jump, latest=now, n_cuts=jump.n_cuts + 1)
-            if has_ended:
-                load.jump = None
-                load.recent = (now,)  # the level from before may be stale by now
+            if has_ended and jump.is_rise and fallen.size:
+                load.jump = Jump(False, fallen, age, now)
+            elif has_ended:
+                load.go_on_from(now)  # the level from before may be stale by now
         return None
 
     def _follow_loss(self, load: ToolLoad, now: np.ndarray, is_missing: np.ndarray) -> None:
         """Count the cuts in a row that have lost the tool's load."""
         watched = self.features if len(self.features) else slice(None)
-        is_gone = is_missing[watched].mean() > self.lost_share
+        change = np.abs(now - load.latest)
+        is_gone = (is_missing | (change > np.log(2)))[watched].mean() > self.lost_share
         is_lost = False
         if load.n_lost:
             # Wear goes on during a loss, so after a large step the load need not come quite back.
-            near = np.fmin(np.abs(load.step) / 2, np.log(2)).clip(np.log(MIN_JUMP))
-            is_back = np.abs(now - load.latest) < near
-            is_lost = is_back[watched].sum() < np.isfinite(load.latest[watched]).sum() / 2
+            is_back = change < np.fmin(np.abs(load.step) / 2, np.log(2))
+            has_left = ~(np.abs(load.step) < np.log(MIN_JUMP)) & np.isfinite(load.latest)
+            is_lost = (is_back & has_left)[watched].sum() < self.lost_share * has_left[
+                watched
+            ].sum()
             if not is_lost:
                 load.go_on_from(now)
         elif is_gone and load.had_load:
             # A sensor that fails leaves other channels, and leaves them as they were.
-            others = np.abs(now - load.latest)[~is_missing & np.isfinite(now - load.latest)]
+            others = change[~is_missing & np.isfinite(change)]
             have_changed = (others > np.log(MIN_JUMP)).sum() >= self.changed_share * len(others)
             is_lost = have_changed or is_missing.mean() > self.lost_share
+            load.step = now + load.shift - load.latest
         if is_lost:
             load.n_lost += 1
         else:
             load.n_lost = 0
-            load.had_load = not is_gone
+            load.had_load = bool(load.jump and load.jump.is_rise) or not is_gone
             load.latest = now
 
     def _report(self, load: ToolLoad, row: int, ranges: SensorRanges, found: Findings) -> None:
@@ -254,11 +261,13 @@ class LoadWatch(StoredComponent, kind="load watch"):
             found.add(row, "breakage", "the whole load rose or fell suddenly, and stayed so")
             found.is_broken[row] = True
 
-    def _may_have_begun_badly(self, load: ToolLoad, ranges: SensorRanges) -> bool:
+    def _may_have_begun_badly(self, load: ToolLoad, now: np.ndarray, ranges: SensorRanges) -> bool:
         """Tell whether the cuts before a jump are too few, or too light, to be trusted."""
-        is_light = np.exp(load.recent[-1]) < ranges.smallest
-        is_early = load.n_sound <= self.n_recent
-        return load.n_sound == 1 or (is_early and is_light[self.features].mean() > 0.25)
+        lightness = np.exp([load.recent[-1], now]) < ranges.smallest
+        was_light, is_light = lightness[:, self.features].mean(axis=1) > 0.25
+        if was_light:
+            return load.n_sound <= self.n_recent
+        return load.n_sound <= 1 and not is_light
 
     def _limits_for(self, cuts: SortedCuts) -> tuple[np.ndarray, np.ndarray]:
         """Return each cut's limits, and whether its conditions are a new setting."""
@@ -294,7 +303,9 @@ class LoadWatch(StoredComponent, kind="load watch"):
         return self.features[passed & (passed.sum() >= needed)]
 
     def _runs_in(self, cuts: SortedCuts) -> np.ndarray:
-        return (cuts.age <= self.run_in) | (cuts.n_earlier < 2)
+        return (cuts.age <= self.run_in) | (
+            cuts.running("cuts", np.add, np.ones_like(cuts.tool)) <= 2
+        )
 
 
 def _jump_limits(changes: pd.DataFrame, tool: np.ndarray) -> pd.Series:

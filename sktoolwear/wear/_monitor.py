@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from .._core.fingerprint import fingerprint
+from .._core.pipelines import prepare
 from .._core.stages import stages_of
 from .._core.tables import INSPECTION, SIGNAL
 from ._history import RunningState
-from ._report import prepare, split_model, wear_report
+from ._report import split_model, wear_report
 from ._table import ACKNOWLEDGED
 from ._tracker import REPORT_COLUMNS, Tracker
 
@@ -119,8 +120,6 @@ class ToolMonitor:
             self._reader.check_columns(table)
             made = dict(zip(table.columns.tolist(), table.to_numpy(object)[0], strict=True))
             tool = made[tracker.tool]
-            if not pd.api.types.is_hashable(tool):
-                raise TypeError(f"A tool's name is text, a number or a tuple; got {tool!r}.")
             record = self._current(tool) if tool in self._records else ToolRecord()
             row, after = self._row(table, record.after)
 
@@ -129,8 +128,9 @@ class ToolMonitor:
                 float, na_value=np.nan
             )
             if self._is_sent_again(record, features, context):
-                reading = context.get(str(tracker.measured))
-                return self._revise(tool, {tracker.measured: reading} if pd.notna(reading) else {})
+                # It may bring a reading, or correct a column that is passed through.
+                filled = {name: cell for name, cell in context.items() if pd.isna(cell) is not True}
+                return self._revise(tool, filled)
             record.features.append(features)
             record.contexts.append(context)
             record.row = row
@@ -208,16 +208,19 @@ class ToolMonitor:
         The recordings are gone, so it must make its features as the present model does. The
         inspector's findings on earlier cuts stay as they were.
         """
-        for limit in dict(self.limit).values() if hasattr(self.limit, "keys") else [self.limit]:
-            split_model(model)[1]._check_limit(limit)
+        if not hasattr(self.limit, "keys"):
+            split_model(model)[1]._check_limit(self.limit)
         # The caller may fit theirs again, even while a thread is in an update.
         steps, tracker = split_model(model := deepcopy(model))
         recipe = fingerprint(steps)
         with self._lock:
-            if self._records and recipe != self._recipe:
+            if self._records and (recipe, tracker.operation) != (
+                self._recipe,
+                self._reader.operation,
+            ):
                 raise ValueError(
-                    "The new model's steps make other features than those that the monitor has "
-                    "kept. Give the tools in service a new monitor, and send it their cuts again."
+                    "The new model has other steps or operations than the monitor's features come "
+                    "from. Give the tools in service a new monitor, and send it their cuts again."
                 )
             self._records = {tool: self._moved(one, tracker) for tool, one in self._records.items()}
             self.model = model
@@ -293,7 +296,7 @@ class ToolMonitor:
 
     def _settings(self, tool: Hashable) -> Any:
         """Return all that a tool's latest row depends on, besides its cuts and the model."""
-        limit = self.limit[tool] if hasattr(self.limit, "keys") else self.limit
+        limit = self.limit.get(tool) if hasattr(self.limit, "keys") else self.limit
         return self._advice() | {"limit": limit, "thresholds": repr(self.thresholds)}
 
     def _current(self, tool: Hashable) -> ToolRecord:

@@ -3,10 +3,9 @@
 from typing import Any
 
 import pandas as pd
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.groups import is_search
+from .._core.pipelines import prepare, split_fitted
 from .._core.stages import stages_of
 from .._core.tables import from_polars
 from ._tracker import Tracker
@@ -72,23 +71,11 @@ def wear_report(
 
 def split_model(model: Any) -> tuple[list[Any], Tracker]:
     """Return the transformers before a model's tracker, and the tracker."""
-    if is_search(model):
-        check_is_fitted(model, "best_estimator_")
-        return split_model(model.best_estimator_)
-    if isinstance(model, Pipeline):
-        inner, tracker = split_model(model[-1])
-        return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + inner, tracker
-    if not isinstance(model, Tracker):
+    steps, last = split_fitted(model)
+    if not isinstance(last, Tracker):
         raise TypeError(
-            f"The model ends in {type(model).__name__}, not in a tracker. Build one with "
+            f"The model ends in {type(last).__name__}, not in a tracker. Build one with "
             "make_wear_tracker_pipeline."
         )
-    check_is_fitted(model)
-    return [], model
-
-
-def prepare(steps: list[Any], frame: pd.DataFrame) -> pd.DataFrame:
-    """Run the transformers that come before the tracker."""
-    for step in steps:
-        frame = step.transform(frame)
-    return frame
+    check_is_fitted(last)
+    return steps, last

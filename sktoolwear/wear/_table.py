@@ -41,6 +41,8 @@ class Operations(StoredComponent, kind="operations"):
     def __init__(self, X: pd.DataFrame, column: str, features: np.ndarray) -> None:
         self.column = column
         self.names = pd.unique(_codes(X[column].dropna())).tolist()
+        if not self.names:
+            raise ValueError(f"The column {column!r} is empty. Fill it, or leave out operation=.")
         self.is_magnitude = keeps_its_sign(features)
         values = pd.DataFrame(np.where(self.is_magnitude, logarithms(features), features))
         operation = self.positions(X)
@@ -102,7 +104,7 @@ class TableReader(StoredComponent, kind="table reader"):
         for name in conditions:
             if not pd.api.types.is_numeric_dtype(X[name].infer_objects()):
                 counts = X[name].dropna().astype(str).value_counts().sort_index()
-                self.categories[name] = sorted(counts.nlargest(MAX_CATEGORIES).index)
+                self.categories[name] = sorted(counts.nlargest(MAX_CATEGORIES).index) or None
         if operation is not None:
             self.operations = Operations(X, operation, _numbers(X, self.features))
         ages = pd.Series(_numbers(X, [age])[:, 0]).groupby(X[tool].to_numpy())
@@ -119,14 +121,6 @@ class TableReader(StoredComponent, kind="table reader"):
         roles = [self.tool, self.age, self.measured, self.operation]
         named = [*roles, *self.categories, *self.features, *[INSPECTION] * self.is_inspected]
         return [name for name in dict.fromkeys(named) if name is not None]
-
-    @property
-    def condition_columns(self) -> list[str]:
-        """The condition behind each column of `SortedCuts.conditions`."""
-        names = []
-        for name, kinds in self.categories.items():
-            names += [name] if kinds is None else [name] * len(kinds)
-        return names
 
     def parts(self, X: Any) -> Iterator[tuple[np.ndarray, bool]]:
         """Yield some rows at a time, by tool and age, and whether they go on with the last tool."""
@@ -168,8 +162,7 @@ class TableReader(StoredComponent, kind="table reader"):
             # Rows of one tool, age and operation have no order, so they count as one cut.
             table = pd.DataFrame(table).groupby(position).mean().to_numpy()
             inspection = pd.Series(inspection).groupby(position).first().to_numpy()
-        first_feature = 3
-        first_condition = first_feature + len(self.features)
+        _, features, settings = np.hsplit(table, [3, 3 + len(self.features)])
         cuts = SortedCuts(
             tool=tool[rows],
             tool_name=X[self.tool].to_numpy(object)[rows],
@@ -178,8 +171,8 @@ class TableReader(StoredComponent, kind="table reader"):
             reading=table[:, 0],
             wear=table[:, 1],
             is_acknowledged=table[:, 2] > 0,
-            features=np.ascontiguousarray(table[:, first_feature:first_condition]),
-            conditions=np.ascontiguousarray(table[:, first_condition:]),
+            features=features.copy(),
+            conditions=settings.copy(),
             inspection=inspection,
         )
         return cuts, position

@@ -205,7 +205,8 @@ class Tracker(RegressorMixin, BaseEstimator):
         overrun_cost: float,
     ) -> tuple[dict[str, np.ndarray], RunningState]:
         _check_shares(coverage=coverage, risk=0.5 if risk is None else risk)
-        check_scalar(overrun_cost, "overrun_cost", Real, min_val=0)
+        if not overrun_cost >= 0:
+            raise ValueError(f"overrun_cost must be a number of tool lives; got {overrun_cost!r}.")
 
         def ask(forecast: Forecast) -> list[np.ndarray]:
             limits = self._limits(limit, forecast.cuts)
@@ -292,10 +293,10 @@ class Tracker(RegressorMixin, BaseEstimator):
 
     def _check_limit(self, limit: float) -> None:
         typical = self.uncertainty_.typical_wear
-        if not typical / 100 < limit < 100 * typical:
+        if not (isinstance(limit, Real) and typical / 100 < limit < 100 * typical):
             raise ValueError(
                 f"limit={limit!r} is far from the training labels, which average {typical:.3g}. "
-                "Give a positive limit in the same unit."
+                "Give a positive number in the same unit."
             )
         final_wear = self.experts_.inputs.prior.curve[-1]
         if limit > DOUBTFUL_LIMIT * final_wear:

@@ -129,7 +129,7 @@ def test_any_name_survives_saving(tracker, frame, tmp_path):
     monitor = load_model(tmp_path / "monitor.skops")
     assert monitor.tools == names
     assert [monitor.update(**cuts[1] | {"tool": name}).name for name in names] == [1] * len(names)
-    with pytest.raises(TypeError, match="name is text"):
+    with pytest.raises(TypeError, match="unhashable"):
         monitor.update(**cuts[0] | {"tool": ["a"]})
 
 

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 
 import sktoolwear as sk
+from sktoolwear.evaluation import compare
 from sktoolwear.io import load_model, save_model
 from tests.wear.test_faults import LIMIT, N_CUTS, first_change, lives, new_tracker, scaled
 from tests.wear.test_monitor import send
@@ -152,3 +153,31 @@ def test_a_detail_names_the_channel(milling):
     cut[1] *= 1000
     detail = sk.wear_report(model, milling.frame[:1].assign(signal=[cut]), 0.2)["detail"].item()
     assert detail.startswith(f"{milling.channel_names[1]} is far louder")
+
+
+@pytest.mark.parametrize("rows", [[0], [1, 2], [1, 2, 3]])
+def test_hard_first_parts_scrap_no_tool(tracker, frame, rows):
+    clean = sk.wear_report(tracker, frame, LIMIT)
+    report = sk.wear_report(tracker, scaled(frame, rows, 1.6), LIMIT)
+    assert abs(first_change(report[5:]) - first_change(clean[5:])) <= 2
+
+
+@pytest.mark.parametrize("is_acknowledged", [False, True])
+def test_a_tool_that_chips_and_then_snaps_is_stopped(tracker, frame, is_acknowledged):
+    monitor = sk.ToolMonitor(tracker, LIMIT)
+    troubled = scaled(scaled(frame, slice(6, None), 1.6), slice(8, None), 0.25)
+    send(monitor, troubled[:8])
+    if is_acknowledged:
+        monitor.acknowledge(0)
+    assert send(monitor, troubled[8:16])["change"][2:].all()
+
+
+def test_a_tool_that_snaps_on_its_second_cut_is_stopped(tracker, frame):
+    assert first_change(sk.wear_report(tracker, scaled(frame, slice(1, None), 0.5), LIMIT)) == 3
+
+
+def test_the_age_baseline_takes_operations():
+    frame, wear = lives(3, seed=0)
+    frame = with_operations(frame.drop(columns="reading"), shares_age=True)
+    models = {"tracker": sk.WearTracker(operation="operation", random_state=0)}
+    assert compare(models, frame, wear, frame["tool"]).summary["error"].isna().all()

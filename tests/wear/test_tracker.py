@@ -19,8 +19,8 @@ from sktoolwear import (
     make_wear_tracker_pipeline,
     wear_report,
 )
+from sktoolwear._core.forest import ArrayForest
 from sktoolwear.io import load_model, save_model
-from sktoolwear.wear._experts import ArrayForest
 
 N_CUTS = 20
 
