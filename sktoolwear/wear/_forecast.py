@@ -192,6 +192,7 @@ class Forecast:
     unusual: np.ndarray  # the chance that the tool does not wear like the others
     doubt: np.ndarray  # the standard error from the disagreement of age and sensors
     kept: np.ndarray  # the share of the last reading's correction that still holds
+    blind_share: np.ndarray  # the share of the features that are missing
     step: np.ndarray  # the age that the next cut is expected to add
     longest_life: float
     n_tools: int
@@ -204,9 +205,7 @@ class Forecast:
         this one's handicaps. A reading shrinks the first two terms.
         """
         known = self.uncertainty
-        features = self.cuts.features
-        blind_share = np.isnan(features).sum(axis=1) / max(1, features.shape[1])
-        blindness = 1 + blind_share * (max(known.prior_handicap, known.min_handicap) - 1)
+        blindness = 1 + self.blind_share * (max(known.prior_handicap, known.min_handicap) - 1)
         # A tool first seen in mid-life has only the prior to vouch for its earlier wear.
         at_start = self.cuts.at_first("first prior", self.expected)
         unseen = (at_start - known.fresh_wear).clip(0) * known.prior_handicap

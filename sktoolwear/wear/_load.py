@@ -232,7 +232,7 @@ class LoadWatch(StoredComponent, kind="load watch"):
             ].sum()
             if not is_lost:
                 load.go_on_from(now)
-        elif is_gone and load.had_load:
+        elif is_gone and is_missing[watched].any() and load.had_load:
             # A sensor that fails leaves other channels, and leaves them as they were.
             others = change[~is_missing & np.isfinite(change)]
             have_changed = (others > np.log(MIN_JUMP)).sum() >= self.changed_share * len(others)

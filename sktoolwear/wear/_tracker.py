@@ -258,7 +258,10 @@ class Tracker(RegressorMixin, BaseEstimator):
             "sensors", cuts, sensed, expected, found.is_afresh
         )
 
+        # Missing features follow the prior, and so cannot speak against it.
+        blind_share = np.isnan(cuts.features).sum(axis=1) / max(1, cuts.features.shape[1])
         unusual = self.mixture_.unusual_chance(by_all, by_sensors, found.n_alike)
+        unusual *= blind_share < 0.5
         mean = (1 - unusual) * by_all + unusual * by_sensors
         mixed = cuts.running("mixed", np.maximum, mean, found.is_afresh)
 
@@ -276,6 +279,7 @@ class Tracker(RegressorMixin, BaseEstimator):
             unusual=unusual,
             doubt=self.mixture_.doubt(by_sensors - by_all, unusual),
             kept=kept,
+            blind_share=blind_share,
             step=jobs.next_steps(cuts),
             longest_life=self.longest_life_,
             n_tools=jobs.n_tools,
