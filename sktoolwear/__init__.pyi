@@ -27,7 +27,9 @@ from .features._backbone import BackboneFeatures as BackboneFeatures
 from .features._signal import SignalFeatures as SignalFeatures
 from .features._vgg16 import VGG16Features as VGG16Features
 from .imaging._colorizer import Colorizer as Colorizer
+from .imaging._modulation import ModulationScalogram as ModulationScalogram
 from .imaging._orders import OrderScalogram as OrderScalogram
+from .imaging._scaler import ImageScaler as ImageScaler
 from .imaging._scalogram import CWTScalogram as CWTScalogram
 from .imaging._smoother import GaussianSmoother as GaussianSmoother
 from .inspection._clipper import OutlierClipper as OutlierClipper
@@ -39,6 +41,7 @@ from .preprocessing._resampler import Resampler as Resampler
 from .preprocessing._scaler import ChannelScaler as ChannelScaler
 from .preprocessing._stacker import CutStacker as CutStacker
 from .preprocessing._stager import WearStager as WearStager
+from .preprocessing._whitener import Whitener as Whitener
 from .preprocessing._windower import Windower as Windower
 from .recipes import make_hi_mdtcn_pipeline as make_hi_mdtcn_pipeline
 from .recipes import make_life_tracker_pipeline as make_life_tracker_pipeline

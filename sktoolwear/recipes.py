@@ -146,7 +146,7 @@ def make_hi_mdtcn_pipeline(
     task : {"stage", "wear"}, default="stage"
         ``"stage"`` learns any classes; ``"wear"`` ends in a regressor, which learns millimetres.
     preset : {"default", "paper"}, default="default"
-        The default filters nothing and reads 16 windows of a cut, so it suits any recording.
+        The default whitens each channel and reads 16 windows of a cut, so it suits any recording.
         ``"paper"`` takes one second of force, vibration and acoustic emission at over 10 kHz.
     sensors : list of lists of int, default=None
         The channels of each branch; by default each channel has its own. The paper preset takes the
@@ -194,7 +194,7 @@ def make_hi_mdtcn_pipeline(
             _bounded_segmenter(fs),
             steps.CutInspector(fs),
             "passthrough",
-            "passthrough",
+            steps.Whitener(),
             steps.ChannelScaler(compress=True),
             steps.Windower("auto", n_windows=16, max_size=int(min(max(fs / 40, 256), 2048))),
             network(
@@ -238,8 +238,8 @@ def make_resnet_pipeline(
     task : {"stage", "wear"}, default="stage"
         ``"stage"`` learns any classes; ``"wear"`` ends in a regressor, which learns millimetres.
     preset : {"default", "paper"}, default="default"
-        The default is a small network on small images. ``"paper"`` trains the full one on
-        224 × 224 images for 100 epochs.
+        The default is three small networks on a :class:`ModulationScalogram`. ``"paper"`` trains
+        the full one on 224 × 224 images for 100 epochs.
     rpm : float or str, default=None
         The spindle speed or its column. It turns the default preset's scalogram into an
         :class:`OrderScalogram`, which helps where speeds differ.
@@ -270,25 +270,15 @@ def make_resnet_pipeline(
             network(random_state=random_state),
         ]
     else:
-        stages = [
-            _bounded_segmenter(fs),
-            steps.CutInspector(fs),
-            "passthrough",
-            _small_scalogram(fs, rpm, 32, 256),
-            steps.Colorizer("gray"),
-            network(
-                module__width=16,
-                module__blocks_per_stage=1,
-                lr=3e-3,
-                # Columns in time are alike, and so can be cropped; orders are not.
-                module__crop=32 if rpm is None else None,
-                max_epochs=50 if rpm is None else 20,
-                batch_size=32,
-                cycle_epochs=None,
-                random_state=random_state,
-                **_softened_labels(task),
-            ),
-        ]
+        model = network(cycle_epochs=None, random_state=random_state, **_softened_labels(task))
+        if rpm is None:
+            images = [steps.ModulationScalogram(fs, level_weight=LEVEL_WEIGHT), steps.ImageScaler()]
+            model.set_params(module=steps.nn.ResNetCommittee, lr=5e-3, max_epochs=42, batch_size=96)
+        else:
+            images = [_small_scalogram(fs, rpm), steps.Colorizer("gray")]
+            model.set_params(lr=3e-3, max_epochs=20, batch_size=32)
+            model.set_params(module__width=16, module__blocks_per_stage=1)
+        stages = [_bounded_segmenter(fs), steps.CutInspector(fs), "passthrough", *images, model]
     names = ["segment", "inspect", "clip", "scalogram", "color", "model"]
     return Pipeline(list(zip(names, stages, strict=True)), memory=memory)
 
@@ -350,7 +340,7 @@ def make_vgg_bilstm_ga_pipeline(
         [
             ("segment", _bounded_segmenter(fs)),
             ("inspect", steps.CutInspector(fs)),
-            ("scalogram", steps.CWTScalogram(fs) if paper else _small_scalogram(fs, rpm, 64, 128)),
+            ("scalogram", steps.CWTScalogram(fs) if paper else _small_scalogram(fs, rpm)),
             ("smooth", steps.GaussianSmoother()),
             ("color", steps.Colorizer()),
             ("vgg", steps.VGG16Features(**source, steps="single" if paper else "time")),
@@ -466,11 +456,9 @@ def _bounded_segmenter(fs: float) -> Any:
     return steps.CutSegmenter(fs, max_duration=max(1.0, 2**15 / fs))
 
 
-def _small_scalogram(fs: float, rpm: float | str | None, n_scales: int, n_columns: int) -> Any:
+def _small_scalogram(fs: float, rpm: float | str | None) -> Any:
     if rpm is None:
-        return steps.CWTScalogram(
-            fs, n_scales=n_scales, n_columns=n_columns, level_weight=LEVEL_WEIGHT
-        )
+        return steps.CWTScalogram(fs, n_scales=64, n_columns=128, level_weight=LEVEL_WEIGHT)
     return steps.OrderScalogram(fs, rpm, level_weight=LEVEL_WEIGHT)
 
 

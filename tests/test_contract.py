@@ -52,6 +52,7 @@ CASES = [
     Case(sk.Resampler(FS, 400), SIGNALS),
     Case(sk.OutlierClipper(), SIGNALS),
     Case(sk.ChannelScaler(), SIGNALS),
+    Case(sk.Whitener(16), SIGNALS),
     Case(sk.CutFunction(np.abs), SIGNALS),
     Case(sk.Windower("auto"), SIGNALS),
     Case(sk.CWTScalogram(FS, n_scales=8, n_columns=8), SIGNALS),
@@ -61,6 +62,8 @@ CASES = [
     Case(sk.SignalFeatures(FS), SIGNALS),
     Case(sk.GaussianSmoother(), IMAGES),
     Case(sk.Colorizer(), IMAGES),
+    Case(sk.ImageScaler(), IMAGES, False),
+    Case(sk.ModulationScalogram(FS, n_scales=4, n_columns=16, n_bands=2), SIGNALS),
     Case(sk.VGG16Features(), IMAGES),
     Case(sk.BackboneFeatures(Conv2d(3, 4, 8, stride=8)), IMAGES),
     Case(sk.PerWindowClassifier(make_pipeline(Flatten(), LogisticRegression())), WINDOWS, False, 1),
@@ -237,7 +240,7 @@ def test_output_is_float32_and_keeps_the_index(case):
 
 
 def test_ragged_cuts(case):
-    if len(case.row) == 1 or isinstance(case.estimator, sk.PerWindowClassifier):
+    if len(case.row) == 1 or isinstance(case.estimator, sk.PerWindowClassifier | sk.ImageScaler):
         pytest.skip("its rows have one width")
     X, y = data_for(case)
     ragged = [np.concatenate([cut, cut[..., : 5 * i]], axis=-1) for i, cut in enumerate(X)]
