@@ -25,6 +25,7 @@ LIMITS = {
     "Vicomtech": [0.2, 0.25, 0.3],
 }
 LIVES = {"as it is": 1, "half the life": 0.5, "twice the life": 2}
+RECIPES = ("svm", "random_forest", "hi_mdtcn", "resnet", "vgg_bilstm_ga")
 QUIETLY = {"n_jobs": -1, "progress": False}
 
 
@@ -179,12 +180,12 @@ def few_tools(phm: Bunch, nasa: Bunch) -> dict[str, str]:
     return rows | {name: "error {:.0f} µm; coverage {:.0%}".format(*mean) for name, mean in means}
 
 
-def networks(cuts: Bunch) -> dict[str, str]:
+def networks(cuts: Bunch, names: tuple[str, ...] = RECIPES) -> dict[str, str]:
     """Score the recipes that estimate wear from one cut, and a tracker that is fed one of them."""
     known, folds = ~np.isnan(cuts.wear), {"cv": GroupKFold(4), **QUIETLY}
     recipes = {
         f"`{name}`": getattr(sk, f"make_{name}_pipeline")(cuts.fs, task="wear", random_state=0)
-        for name in ("svm", "random_forest", "hi_mdtcn", "resnet", "vgg_bilstm_ga")
+        for name in names
     }
     for recipe in recipes.values():
         recipe.set_params(inspect="passthrough")
@@ -193,9 +194,13 @@ def networks(cuts: Bunch) -> dict[str, str]:
     figures = {name: f"{1000 * error:.0f}" for name, error in errors.items()}
     tracker = sk.WearTracker(conditions=cuts.conditions, features=["estimate"], random_state=0)
     fed = make_pipeline(sk.HeldOutEstimate(recipes["`resnet`"]), tracker)
-    summary = backtest(fed, cuts.frame, cuts.wear, 0.3, **QUIETLY).summary.loc["model"]
-    figures["tracker on `resnet`'s `HeldOutEstimate`"] = f"{1000 * summary['wear_error']:.0f}"
-    return figures | {"its 90% interval's coverage": f"{summary['coverage']:.0%}"}
+    reports = []
+    for train, test in GroupKFold(4).split(cuts.frame, groups=cuts.groups):
+        fed.fit(cuts.frame.iloc[train], cuts.wear[train])
+        reports.append(reported(fed, cuts.frame.iloc[test], cuts.wear[test], 0.3))
+    error, coverage = error_and_coverage(pd.concat(reports))
+    figures["tracker on `resnet`'s `HeldOutEstimate`"] = f"{error:.0f}"
+    return figures | {"its 90% interval's coverage": f"{coverage:.0%}"}
 
 
 def publish_columns(title: str, columns: Any) -> None:

@@ -1,5 +1,7 @@
 """Several small ResNets that answer together."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -45,7 +47,7 @@ class ResNetCommittee(FeatureNetwork):
             MultiScaleResNet(n_channels + 1, n_outputs, width, blocks_per_stage, multiscale)
             for _ in range(n_members)
         ]
-        self.members = nn.ModuleList(members)
+        self.members: Any = nn.ModuleList(members)
         self.head = nn.Linear(sum(member.head.in_features for member in members), n_outputs)
         for member in members:
             del member.head  # theirs lie side by side in the one above

@@ -16,7 +16,7 @@ from .._core.stages import stages_of
 from .._core.tables import INSPECTION, SIGNAL
 from ._history import RunningState
 from ._report import split_model, wear_report
-from ._table import ACKNOWLEDGED
+from ._table import ACKNOWLEDGED, TableReader
 from ._tracker import REPORT_COLUMNS, Tracker
 
 Cells = dict[str, Any]
@@ -66,6 +66,7 @@ class ToolMonitor:
     """
 
     _recipe: str
+    _reader: TableReader
     # In the stored state alone: for each tool, its cuts' features and their other columns.
     cuts_: dict[Hashable, tuple[np.ndarray, list[Cells]]]
 
