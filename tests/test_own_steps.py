@@ -143,7 +143,9 @@ def test_features_must_keep_their_number(rng):
         step.transform(rng.random((4, 2, 60)))
 
 
-@pytest.mark.parametrize("step", [sk.CutFunction(envelope), ClassContrast()], ids=repr)
+@pytest.mark.parametrize(
+    "step", [sk.CutFunction(envelope), ClassContrast()], ids=["function", "class"]
+)
 def test_a_step_works_in_a_search_a_comparison_and_a_model_file(step, milling, tmp_path):
     X, y, groups = milling.frame, milling.target, milling.groups
     recipe = with_step(step, milling.fs)
