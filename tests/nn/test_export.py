@@ -21,6 +21,7 @@ MODULES = {
     "HiMDTCN-cropped": (lambda: nn.HiMDTCN(2, 3, crop=2), (5, 2, 50)),
     "MultiScaleResNet-cropped": (lambda: nn.MultiScaleResNet(2, 3, 8, 1, crop=4), (2, 64, 8)),
     "MultiScaleResNet": (lambda: nn.MultiScaleResNet(2, 3, 8, 1), (2, 64, 8)),
+    "ResNetCommittee": (lambda: nn.ResNetCommittee(2, 3, 8, n_parts=2), (2, 32, 16)),
     "RNN": (lambda: nn.RNN(2, 3, n_steps=4), (2, 70)),
     "RNN-gru": (lambda: nn.RNN(2, 3, "gru", n_steps=4), (2, 70)),
     "Transformer": (lambda: nn.Transformer(2, 3), (2, 150)),
@@ -30,6 +31,7 @@ MODULES = {
 NETWORKS = [
     (sk.HiMDTCNClassifier([[0, 1], [2]], module__crop=2), (5, 3, 50)),
     (sk.MultiScaleResNetClassifier(module__width=8, module__blocks_per_stage=1), (2, 64, 8)),
+    (sk.MultiScaleResNetClassifier(module=nn.ResNetCommittee, module__width=8), (2, 32, 32)),
     (sk.BiLSTMClassifier(module__hidden_size=8), (4, 3)),
     (sk.CNNClassifier(), (2, 1, 300)),
     (sk.DenseClassifier(), (4,)),

@@ -48,7 +48,8 @@ def test_a_short_cut_keeps_the_advice_and_a_low_reading_ends_it(tracker):
     frame = lives(1, seed=5)[0]
     first = sk.wear_report(tracker, frame, 0.2)["change"].argmax()
     frame = frame.iloc[[*range(first + 1), first]].reset_index(drop=True)
-    frame.loc[first + 1, "age"] += 0.001
+    # The features move too, or the cut would be taken for a stuck sensor's.
+    frame.loc[first + 1, ["age", "f0", "f1", "f2", "f3"]] += 0.001
     assert tracker.predict_remaining_life(frame, 0.2, 0.15)[-1] > 0.001
     assert sk.wear_report(tracker, frame, 0.2)["change"].tolist()[-2:] == [True, True]
     frame.loc[first, "reading"] = 0.1

@@ -241,5 +241,5 @@ def test_a_recipe_may_hold_a_lambda(milling):
     monitor.update(milling.data[24], tool=2, age=1)
     monitor.move_to(model)
     model.set_params(gain__func=lambda cut: 3 * cut).fit(milling.frame[:24], milling.wear[:24])
-    with pytest.raises(ValueError, match="make other features"):
+    with pytest.raises(ValueError, match="other steps"):
         monitor.move_to(model)
